@@ -1,0 +1,39 @@
+"""Python threads for kernels that release the GIL."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Starting a thread costs about as much as touching this many cells of a table.
+CELLS_PER_THREAD = 100_000
+
+
+def threads_worth_starting(n_threads: int, n_cells: float) -> int:
+    return max(1, min(n_threads, int(n_cells // CELLS_PER_THREAD)))
+
+
+def even_spans(n_items: int, n_spans: int) -> list[tuple[int, int]]:
+    """Cut `range(n_items)` into at most `n_spans` non-empty `(start, stop)` pairs."""
+    n_spans = max(1, min(n_items, n_spans))
+    return list(pairwise(n_items * span // n_spans for span in range(n_spans + 1)))
+
+
+def map_in_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], n_threads: int
+) -> list[Result]:
+    """Map in order. After an error or Ctrl-C no further item starts.
+
+    Threads live for one call, so none is lost in a `fork` or shared between callers.
+    """
+    items = list(items)
+    if min(n_threads, len(items)) <= 1:
+        return [function(item) for item in items]
+    pool = ThreadPoolExecutor(n_threads)
+    try:
+        return list(pool.map(function, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

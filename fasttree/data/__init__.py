@@ -1,0 +1,1 @@
+"""Arrays, frames and sparse matrices become codes and targets. Every input check is here."""

@@ -1,0 +1,1 @@
+"""The scikit-learn interface: parameters in, fitted attributes out. No kernels."""

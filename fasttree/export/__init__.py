@@ -1,0 +1,1 @@
+"""A `Tree` and its schema as text, rules, SQL, DOT, plots, files and scikit-learn trees."""

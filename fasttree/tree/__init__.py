@@ -1,0 +1,1 @@
+"""A finished tree and all that can be done with it. Nothing here knows how a tree was grown."""
