@@ -26,3 +26,7 @@ def read_features(
             f"{schema.n_features} features as input."
         )
     return table
+
+
+def warn_of_identifiers(schema: Schema, table: Table, used_features: np.ndarray) -> None:
+    """Warn if splits read a frame's integer column in which every row differs."""
