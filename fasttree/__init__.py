@@ -1,7 +1,19 @@
 """Fast decision trees and forests with scikit-learn's interface."""
 
+from fasttree.export.dot import export_graphviz
+from fasttree.export.plot import plot_tree
+from fasttree.export.rules import export_rules
+from fasttree.export.scikit_learn import to_sklearn
+from fasttree.export.sql import export_sql
+from fasttree.export.text import export_text
 from fasttree.tree.tree import Tree
 
 __all__ = [
     "Tree",
+    "export_graphviz",
+    "export_rules",
+    "export_sql",
+    "export_text",
+    "plot_tree",
+    "to_sklearn",
 ]
