@@ -31,7 +31,7 @@ def assemble(right, feature, threshold, leaf_weights, leaf_values, n_features, *
         right=right,
         value=value[:, :, None],
         impurity=impurity,
-        n_node_samples=np.ceil(weight),
+        n_node_samples=np.ceil(weight).clip(max=1e9),
         weighted_n_node_samples=weight,
         **others,
     )

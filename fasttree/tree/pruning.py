@@ -22,7 +22,7 @@ LEAST_ALPHA = float(np.finfo(np.float64).tiny)
 POOL = np.dtype(
     (
         np.record,
-        [("alpha", "f8"), ("gain", "f8"), ("size", "i8"), ("first", "i4"), ("second", "i4")],
+        [("alpha", "f8"), ("gain", "f8"), ("count", "i8"), ("first", "i4"), ("second", "i4")],
     )
 )
 NO_POOL = -1
@@ -174,10 +174,10 @@ def _pool_violators(
         gain, size = gains[node], 1
         while top != NO_POOL and pools[top].alpha > gain / size:
             outlasting = pools[top]
-            gain, size = gain + outlasting.gain, size + outlasting.size
+            gain, size = gain + outlasting.gain, size + outlasting.count
             top = _meld(pools, np.int64(outlasting.first), np.int64(outlasting.second))
         pool = pools[node]
-        pool.alpha, pool.gain, pool.size = gain / size, gain, size
+        pool.alpha, pool.gain, pool.count = gain / size, gain, size
         pool.first, pool.second = top, NO_POOL  # no pool below it has a larger alpha
         tops[node] = node
         alphas[node] = max(pool.alpha, LEAST_ALPHA)
