@@ -1,0 +1,1 @@
+"""The asv suite and the comparison with other tree learners. See docs/asv.md."""
