@@ -1,11 +1,18 @@
 """What the numbers in a `Tree` mean: one `Column` for each feature."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from math import nan
+from typing import Any, Literal
 
 Kind = Literal["number", "boolean", "date", "timestamp", "duration", "ordered", "category"]
 Label = str | int | float | bool
+
+
+def _reduce_to_fields(self: Any) -> tuple[Any, ...]:
+    """Pickle a dataclass without what its cached properties hold."""
+    return type(self), tuple(getattr(self, member.name) for member in fields(self))
 
 
 @dataclass(frozen=True)
@@ -28,8 +35,20 @@ class Column:
     time_zone: str | None = None
     had_missing: bool = True  # False only for a frame's column that had no gap at fit
 
+    __reduce__ = _reduce_to_fields
+
+    @cached_property
+    def position_of(self) -> dict[Label | None, float]:
+        """Map each level to its position, and None to NaN."""
+        return {None: nan, **dict(zip(self.levels, range(len(self.levels)), strict=True))}
+
+    @cached_property
+    def level_types(self) -> frozenset[type]:
+        return frozenset(map(type, self.levels))
+
 
 _NUMBER = Column()
+EMPTY = Column("ordered")  # all missing at fit, so of no known kind and read by no split
 
 
 @dataclass(frozen=True)
@@ -39,6 +58,18 @@ class Schema:
     n_features: int
     names: tuple[str, ...] | None = None
     columns: Mapping[int, Column] = field(default_factory=dict)
+
+    __reduce__ = _reduce_to_fields
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        """Whether every cell is its own number, so that a matrix needs no translation."""
+        kinds = {column.kind for column in self.columns.values() if column != EMPTY}
+        return kinds <= {"number", "boolean"}
+
+    @cached_property
+    def booleans(self) -> list[int]:
+        return [feature for feature, column in self.columns.items() if column.kind == "boolean"]
 
     def column(self, feature: int) -> Column:
         return self.columns.get(feature, _NUMBER)
