@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from fractions import Fraction
 
 import numpy as np
 
@@ -141,11 +142,7 @@ class Wording:
             return self._number(threshold)
         if labels := labels_of(column):
             return self._label(labels[math.floor(threshold)])
-        if column.kind == "duration":
-            microseconds = math.floor(threshold)
-            return "-" * (microseconds < 0) + str(timedelta(microseconds=abs(microseconds)))
-        moment = str(last_moment(column, threshold)).replace("T", " ").removesuffix(".000000")
-        return moment if column.time_zone is None else f"{moment} UTC"
+        return _time(column, threshold)
 
     def _number(self, threshold: float) -> str:
         if self.decimals is not None and abs(threshold) < 1e16:
@@ -153,6 +150,21 @@ class Wording:
             if float(padded) == threshold:
                 return padded
         return repr(threshold)
+
+
+def _time(column: Column, threshold: float) -> str:
+    """Return the last day or nanosecond that is at or below a threshold."""
+    if column.kind == "date":
+        return str(last_moment(column, threshold))
+    nanoseconds = math.floor(Fraction(repr(threshold)) * 1000)
+    if column.kind == "duration":
+        seconds, rest = divmod(abs(nanoseconds), 10**9)
+        whole = "-" * (nanoseconds < 0) + str(timedelta(seconds=seconds))
+    else:
+        seconds, rest = divmod(nanoseconds, 10**9)
+        whole = str(np.datetime64(seconds, "s")).replace("T", " ")
+    zone = "" if column.time_zone is None else " UTC"
+    return whole + f".{rest:09}".rstrip(".0") + zone
 
 
 def describe_question(

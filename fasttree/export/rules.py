@@ -137,5 +137,5 @@ def _paragraph(record: dict[str, Any]) -> str:
 def _figure(key: str, cell: Any) -> str:
     weighted, is_share, label = key.partition("share_")
     if is_share:
-        return f"{weighted.replace('_', ' ')}{printable(label)} {cell:.1%}"
+        return f"{weighted.replace('_', ' ')}P({printable(label)}) {cell:.1%}"
     return f"{key.replace('_', ' ')} {cell:{'.6g' if isinstance(cell, float) else ','}}"
