@@ -6,6 +6,8 @@ import pytest
 
 from fasttree.data.features import read_training_features
 
+pytestmark = pytest.mark.filterwarnings("error")
+
 AMOUNTS = np.random.default_rng(0).uniform(1, 2e6, 200).round(2).tolist()
 INSTANTS = pd.date_range("2019-01-01 08:30", periods=200, freq="7351min", tz="UTC")
 EUROPEAN = str.maketrans(",.", ".,")
@@ -80,6 +82,7 @@ def test_declared_categories_may_look_like_numbers():
         ["jan", "feb", "may"],
         ["", "?", "unknown"],
         ["inf", "nan"],
+        ["AA", "Aa", "aa"],
         [f"{number:04}-VHVEG{number % 7}" for number in range(300)],
         [f"C{number}" for number in range(300)],
         [f"{number}{letter}" for number in range(40) for letter in "ABCDEF"],
@@ -89,3 +92,16 @@ def test_declared_categories_may_look_like_numbers():
 )
 def test_labels_stay_labels(labels):
     assert fit(labels).levels == tuple(sorted(labels))
+
+
+@pytest.mark.parametrize("respelled", ["café max", "Café max ", "Café\xa0max", "Cafe\u0301 max"])
+def test_a_respelled_level_is_reported_at_fit(respelled):
+    with pytest.warns(UserWarning, match="'x' has levels that differ only in case, spacing"):
+        assert len(fit(["Café max", respelled, "Basic"]).levels) == 3
+    assert len(fit(pd.Categorical(["Café max", respelled])).levels) == 2
+
+
+def test_a_file_read_with_the_wrong_separator_is_refused():
+    X = pd.DataFrame({"plan;seats": ["Basic;3", "Plus;12"]})
+    with pytest.raises(ValueError, match="contain ';'"):
+        read_training_features(X, "from_dtype", "Model")

@@ -170,12 +170,14 @@ def _factorize(values: list[Any]) -> Coded:
     return Coded(np.fromiter(map(code_of.__getitem__, values), np.intp, len(values)), distinct)
 
 
-@cache
-def _kind_of_class(cls: Any) -> str:
+def _classify(cls: type) -> str:
     if cls.__name__ in ("NoneType", "NAType", "NaTType"):  # by name, as pandas is optional
         return "missing"
     kinds = (kind for bases, kind in _KIND_OF_CLASS.items() if issubclass(cls, bases))
     return next(kinds, f"{cls.__name__} objects")
+
+
+_kind_of_class: Callable[[type], str] = cache(_classify)
 
 
 def _common_kind(kinds: set[str]) -> str:

@@ -18,7 +18,7 @@ from fasttree.data.cells import (
     Coded,
     as_label,
 )
-from fasttree.data.text import refuse_disguised_values
+from fasttree.data.text import refuse_disguised_values, warn_of_respellings
 from fasttree.tree.schema import EMPTY, Column, Label
 
 # What `categorical_features` says of one column.
@@ -112,6 +112,7 @@ def _check_unlisted_levels(
         )
     if kind == "text":
         refuse_disguised_values(texts, title)
+        warn_of_respellings(texts, title)
     if choice == "none":
         raise ValueError(
             f"{title} holds text ({_show(texts)}), but categorical_features=None allows no "

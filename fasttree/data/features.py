@@ -20,6 +20,7 @@ from fasttree.data.columns import (
     title_of,
 )
 from fasttree.data.sources import as_sparse_matrix, feature_names, locate, open_array, open_frame
+from fasttree.data.text import refuse_unsplit_lines
 from fasttree.tree.schema import EMPTY, Column, Schema
 from fasttree.tree.table import ColumnTable, Table
 
@@ -54,6 +55,8 @@ def read_training_features(X: Any, categorical_features: Any, owner: str) -> tup
     if isinstance(categorical_features, str):
         others = "from_dtype"
     columns, table = _learn_columns(frame, names, listed, others)
+    if names and n_features == 1 and not listed and frame.cells(0).kind == "text":
+        refuse_unsplit_lines(names[0], columns[0].levels)
     return Schema(n_features, names, columns), table
 
 

@@ -53,15 +53,25 @@ class PolarsCells(Cells):
         series = self.series
         if len(series) <= FEW_ROWS or self.kind == "missing":
             return Coded(None, series.to_list())
+        if self.kind == "ordered":
+            return Coded(_as_codes(series.to_physical()), self.declared_order())
         distinct = series.unique().drop_nulls()
+        if self.kind == "category":  # its ids index a dictionary that other columns share
+            ids = _as_codes(distinct.to_physical())
+            code_of = np.full(ids.max(initial=0) + 2, -1)
+            code_of[ids] = np.arange(len(ids))
+            return Coded(code_of.take(_as_codes(series.to_physical())), distinct.to_list())
         if self.dtype == pl.String:
             codes = series.cast(pl.Enum(distinct)).to_physical()
         else:
             positions = pl.Series(np.arange(len(distinct)))
-            codes = series.to_physical().replace_strict(
-                distinct.to_physical(), positions, default=None
-            )
-        return Coded(codes.cast(pl.Int64).fill_null(-1).to_numpy(), distinct.to_list())
+            codes = series.replace_strict(distinct, positions, default=None)
+        return Coded(_as_codes(codes), distinct.to_list())
 
     def declared_order(self) -> Sequence[Any]:
         return self.dtype.categories.to_list()
+
+
+def _as_codes(integers: pl.Series) -> np.ndarray:
+    integers = integers.cast(pl.Int64)
+    return (integers.fill_null(-1) if integers.has_nulls() else integers).to_numpy()

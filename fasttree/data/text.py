@@ -1,11 +1,17 @@
-"""Recognise text that is really numbers, dates or times, which must not pass for levels."""
+"""Recognise text that must not pass for levels unremarked: numbers, dates, slips of typing."""
 
 import re
+import unicodedata
+import warnings
 from collections import Counter
+from collections.abc import Sequence
+
+from fasttree.tree.schema import Label
 
 SAMPLE_SIZE = 500
 MIN_SHARE = 0.9  # of the distinct values: a few typing errors do not make numbers into levels
 MAX_LEVELS_WITH_UNIT = 50  # "36 months" and "60 months" are levels; weights in "kg" are not
+MAX_LEVELS_TYPED = 1000  # more than these are names or codes, where near twins are normal
 MAX_LENGTH = 64  # nothing longer is a number or a date, which bounds the patterns' work
 
 _PLACEHOLDER = re.compile(
@@ -68,6 +74,35 @@ def refuse_disguised_values(levels: list[str], title: str) -> None:
         f"{_REMEDIES[meaning]}. If the values are labels, give the column a category dtype or "
         "list it in categorical_features."
     )
+
+
+def warn_of_respellings(levels: list[str], title: str) -> None:
+    """Warn of levels that differ only in case, spacing or Unicode form."""
+    if len(levels) > MAX_LEVELS_TYPED:
+        return
+    first_spelling: dict[str, str] = {}
+    for level in levels:
+        plain = " ".join(unicodedata.normalize("NFKC", level).split())
+        if len(plain) > 2:  # in a short code, such as "mW" or "Aa", case carries meaning
+            plain = plain.casefold()
+        if first_spelling.setdefault(plain, level) != level:
+            warnings.warn(
+                f"{title} has levels that differ only in case, spacing or Unicode form, such as "
+                f"{first_spelling[plain]!a:.80} and {level!a:.80}. They are kept apart. Respell "
+                "them if they mean the same, or give the column a category dtype if they do not.",
+                stacklevel=2,
+            )
+            return
+
+
+def refuse_unsplit_lines(name: str, levels: Sequence[Label]) -> None:
+    """Raise if a frame's only column is whole lines of a file, read with the wrong separator."""
+    for separator in ";\t|,":
+        if separator in name and levels and all(separator in str(level) for level in levels):
+            raise ValueError(
+                f"X has one column, {name!r:.200}, whose name and values all contain "
+                f"{separator!r}. Read the file again with that as its separator."
+            )
 
 
 def _meaning(values: list[str]) -> str | None:
