@@ -4,6 +4,7 @@ import datetime as dt
 import json
 import pickle
 from decimal import Decimal
+from uuid import UUID
 from zoneinfo import ZoneInfo
 
 import narwhals as nw
@@ -342,6 +343,13 @@ def test_nested_and_other_unreadable_columns_are_named(frame, values):
 def test_mixed_columns_are_named(values, error, message):
     with pytest.raises(error, match=f"Column 'x' holds .*{message}"):
         learn(x=values)
+
+
+def test_bytes_and_uuids_are_text():
+    X = pd.DataFrame({"x": [b"ant", UUID(int=1)]})
+    schema = fit(X)[0]
+    assert schema.column(0).levels == (str(UUID(int=1)), "ant")
+    assert_array_equal(column_of(read(X, schema)), [1, 0])
 
 
 def test_mixed_labels_can_be_listed():

@@ -8,6 +8,7 @@ from functools import cache
 from itertools import compress
 from numbers import Real
 from typing import Any, NamedTuple
+from uuid import UUID
 
 import numpy as np
 
@@ -22,7 +23,6 @@ DECLARED = frozenset({"category", "ordered"})
 TEXTUAL = frozenset({"text", "mixed"})
 READABLE = NUMERIC | TEMPORAL | DECLARED | TEXTUAL | {"missing"}
 
-_MICROSECOND = dt.timedelta(microseconds=1)
 _EPOCH = dt.datetime(1970, 1, 1)
 _KIND_OF_DTYPE = dict.fromkeys("iuf", "number") | {
     "b": "boolean",
@@ -30,7 +30,7 @@ _KIND_OF_DTYPE = dict.fromkeys("iuf", "number") | {
     "m": "duration",
 }
 _KIND_OF_CLASS: dict[Any, str] = {  # a subclass comes before its base
-    (str, bytes): "text",
+    (str, bytes, UUID): "text",
     (bool, np.bool_): "boolean",
     (dt.timedelta, np.timedelta64): "duration",
     (Real, Decimal): "number",
@@ -241,13 +241,14 @@ def as_label(value: Any) -> Label | None:
         return bool(value)
     if kind == "number":
         return int(value) if abs(value) != np.inf and value == int(value) else float(value)
-    if kind == "text":
-        is_bytes = isinstance(value, bytes)
-        return value.decode(errors="backslashreplace") if is_bytes else str.__str__(value)
+    if isinstance(value, str):
+        return str.__str__(value)  # the text itself, even of an enum's member
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     if kind == "duration":
         return f"PT{as_label(_as_number(value) / 1e6)}S"
     if kind in INSTANTS:
-        text = (_EPOCH + _MICROSECOND * int(_as_number(value))).isoformat()
+        text = str(np.datetime64(int(_as_number(value)), "us")).removesuffix(".000000")
         return f"{text}Z" if getattr(value, "tzinfo", None) else text.removesuffix("T00:00:00")
     return str(value)
 
