@@ -32,7 +32,7 @@ from fasttree.tree.table import TILE_CELLS, Table, dense_tiles
 from fasttree.tree.traversal import Router, Routes, goes_left
 from fasttree.tree.tree import LEAF, Tree
 
-MAX_LANES = 128
+MAX_LANES = 256
 SCRATCH_CELLS = 1 << 22  # very deep trees take fewer lanes, to stay near this
 VISITS_PER_SPAN = 1 << 26  # of a row to a node; Ctrl-C is noticed between spans
 

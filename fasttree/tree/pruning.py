@@ -214,8 +214,9 @@ def _total_savings(right: np.ndarray, losses: np.ndarray, savings: np.ndarray) -
 def _cap_by_ancestors(right: np.ndarray, amounts: np.ndarray) -> None:
     for node in range(len(right)):
         if right[node] != LEAF:
-            amounts[node + 1] = min(amounts[node + 1], amounts[node])
-            amounts[right[node]] = min(amounts[right[node]], amounts[node])
+            for child in (node + 1, np.int64(right[node])):
+                if not amounts[child] <= amounts[node]:  # a NaN must not orphan a node either
+                    amounts[child] = amounts[node]
 
 
 @kernel
