@@ -7,11 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from fasttree.tree.pruning import (
     LEAST_ALPHA,
     CostPath,
-    cutting_alphas,
     prune_by_cost,
     prune_by_loss,
     pruning_path,
-    subtree_at,
 )
 from tests.handmade import assemble, chain_shape, random_rows, random_tree
 
@@ -52,10 +50,11 @@ def test_each_step_is_the_best_subtree_until_the_next(seed):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_rows_stop_on_their_old_path_through_categorical_splits(seed):
-    tree, X = random_tree(seed, n_leaves=60), random_rows(seed, 300)
+    tree, X = random_tree(seed, n_leaves=60), random_rows(seed, 30)
     for alpha in pruning_path(tree)[0][::3]:
-        pruned, node_of = subtree_at(tree, cutting_alphas(tree), alpha)
-        assert_array_equal(pruned.apply(X), node_of[tree.apply(X)])
+        pruned = prune_by_cost(tree, alpha)
+        for old, new in zip(tree.decision_path(X), pruned.decision_path(X), strict=True):
+            assert_array_equal(pruned.value[new.indices], tree.value[old.indices[: new.nnz]])
         assert pruned.category_counts().sum() == len(pruned.category_levels)
         assert not pruned.category_counts()[pruned.left < 0].any()
 

@@ -94,13 +94,13 @@ def _check_preorder(tree: Tree) -> None:
         fault,
     )
     # A walk in preorder puts off each right child, and takes up the latest one after each leaf.
-    # It is the latest if as many are waiting just before it as just after its parent.
+    # It is the latest if as many are waiting just before it as just before its parent.
     n_waiting = np.cumsum(1 - 2 * is_leaf.view(np.int8), dtype=np.int32)
     is_right_child = np.zeros(tree.node_count, bool)
     is_right_child[rights] = True
     require(
         np.array_equal(is_right_child[1:], is_leaf[:-1])
-        and np.array_equal(n_waiting[rights - 1], n_waiting[splits]),
+        and np.array_equal(n_waiting[rights - 1], n_waiting[splits] - 1),
         fault,
     )
 

@@ -5,8 +5,6 @@ regression of the splits' gains along the tree, as no split can outlast its pare
 the leaves up finds them all, pooling adjacent violators, in O(n log n) for a tree of any shape.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from fasttree._jit import helper, kernel
@@ -34,15 +32,18 @@ class CostPath:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         splits = np.flatnonzero(tree.left != LEAF)
-        split_alphas = cutting_alphas(tree)[splits]
-        order = np.argsort(split_alphas)
-        self._splits, self._split_alphas = splits[order], split_alphas[order]
+        self._node_alphas = _cutting_alphas(tree)
+        self._splits = splits[np.argsort(self._node_alphas[splits])]
+        self._split_alphas = self._node_alphas[self._splits]
 
     def steps(self) -> np.ndarray:
         """Return strictly increasing alphas, one for each subtree. The first is 0."""
         alphas = np.concatenate([[0.0], self._split_alphas])
         is_last_of_tie = np.append(alphas[1:] > _reach(alphas[:-1]), True)
         return alphas[is_last_of_tie]
+
+    def subtree(self, alpha: float) -> Tree:
+        return _keep_splits(self.tree, self._node_alphas > _reach(alpha))
 
     def n_leaves(self, alphas: np.ndarray) -> np.ndarray:
         """Count the leaves of the subtree at each alpha."""
@@ -51,19 +52,11 @@ class CostPath:
     def sum_over_leaves(self, amounts: np.ndarray, alphas: np.ndarray) -> np.ndarray:
         """Add up `amounts`, given for every node, over the leaves of the subtree at each alpha."""
         changes = _drops(self.tree, amounts)[self._splits]
-        return np.cumsum(np.append(amounts[self.tree.left == LEAF].sum(), changes))[
-            self._n_cuts(alphas)
-        ]
+        totals = np.cumsum(np.append(amounts[self.tree.left == LEAF].sum(), changes))
+        return totals[self._n_cuts(alphas)]
 
     def _n_cuts(self, alphas: np.ndarray) -> np.ndarray:
         return np.searchsorted(self._split_alphas, _reach(alphas), side="right")
-
-
-class Subtree(NamedTuple):
-    """A pruned tree, and for each node of the whole tree the node that now holds its rows."""
-
-    tree: Tree
-    node_of: np.ndarray
 
 
 def pruning_path(tree: Tree) -> tuple[np.ndarray, np.ndarray]:
@@ -78,12 +71,7 @@ def prune_by_cost(tree: Tree, ccp_alpha: float) -> Tree:
     """Return the smallest subtree that minimises impurity plus `ccp_alpha` for each leaf."""
     if ccp_alpha == 0:
         return tree
-    return subtree_at(tree, cutting_alphas(tree), ccp_alpha).tree
-
-
-def subtree_at(tree: Tree, alphas: np.ndarray, ccp_alpha: float) -> Subtree:
-    """Prune by the `cutting_alphas` of `tree`, which serve any number of calls."""
-    return _keep_splits(tree, alphas > _reach(ccp_alpha))
+    return _keep_splits(tree, _cutting_alphas(tree) > _reach(ccp_alpha))
 
 
 def prune_by_loss(tree: Tree, losses: np.ndarray) -> Tree:
@@ -91,10 +79,10 @@ def prune_by_loss(tree: Tree, losses: np.ndarray) -> Tree:
     savings = _drops(tree, losses)
     _total_savings(tree.right, losses, savings)
     _cap_by_ancestors(tree.right, savings)
-    return _keep_splits(tree, savings > 0).tree
+    return _keep_splits(tree, savings > 0)
 
 
-def cutting_alphas(tree: Tree) -> np.ndarray:
+def _cutting_alphas(tree: Tree) -> np.ndarray:
     """Return the alpha at which each node stops being a split: 0 for a leaf, else positive."""
     losses = _training_losses(tree)
     gains = _drops(tree, losses)
@@ -104,11 +92,6 @@ def cutting_alphas(tree: Tree) -> np.ndarray:
     _pool_violators(tree.right, gains, pools, tops, alphas)
     _cap_by_ancestors(tree.right, alphas)
     return alphas
-
-
-def sum_over_subtrees(tree: Tree, amounts: np.ndarray) -> None:
-    """Fill each split's row of `amounts` with the sum of its leaves' rows."""
-    _add_children(tree.right, amounts)
 
 
 def _reach(alpha: np.ndarray | float) -> np.ndarray | float:
@@ -127,12 +110,11 @@ def _drops(tree: Tree, amounts: np.ndarray) -> np.ndarray:
     return drops
 
 
-def _keep_splits(tree: Tree, is_split: np.ndarray) -> Subtree:
+def _keep_splits(tree: Tree, is_split: np.ndarray) -> Tree:
     """Keep the marked splits, which must include their ancestors, and their children."""
     is_kept = np.zeros(tree.node_count, bool)
     is_kept[0] = is_kept[tree.left[is_split]] = is_kept[tree.right[is_split]] = True
-    # What is left of a preorder is a preorder, and a cut node's rows go to the last kept node.
-    node_of = np.cumsum(is_kept) - 1
+    node_of = np.cumsum(is_kept) - 1  # what is left of a preorder is a preorder
     kept = np.flatnonzero(is_kept)
     splits = is_split[kept]
     threshold = np.where(splits, tree.threshold[kept], UNDEFINED)
@@ -143,7 +125,7 @@ def _keep_splits(tree: Tree, is_split: np.ndarray) -> Subtree:
         offsets = np.append(0, np.cumsum(counts[kept] * splits))
         levels = tree.category_levels[np.repeat(is_split, counts)]
 
-    pruned = Tree(
+    return Tree(
         n_features=tree.n_features,
         n_classes=tree.n_classes,
         feature=np.where(splits, tree.feature[kept], UNDEFINED),
@@ -158,7 +140,6 @@ def _keep_splits(tree: Tree, is_split: np.ndarray) -> Subtree:
         category_offsets=offsets,
         category_levels=levels,
     )
-    return Subtree(pruned, node_of)
 
 
 @kernel
@@ -224,11 +205,3 @@ def _subtract_children(right: np.ndarray, amounts: np.ndarray, drops: np.ndarray
     for node in range(len(right)):
         if right[node] != LEAF:
             drops[node] = amounts[node] - amounts[node + 1] - amounts[right[node]]
-
-
-@kernel
-def _add_children(right: np.ndarray, amounts: np.ndarray) -> None:
-    for node in range(len(right) - 1, -1, -1):
-        if right[node] != LEAF:
-            for column in range(amounts.shape[1]):
-                amounts[node, column] = amounts[node + 1, column] + amounts[right[node], column]
