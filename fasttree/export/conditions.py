@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from fractions import Fraction
 
 import numpy as np
@@ -112,6 +111,9 @@ class Wording:
     def _values(self, condition: Condition, name: str, column: Column) -> str:
         labels = labels_of(column)
         if condition.levels is not None:
+            if condition.missing and len(labels) / 2 < len(condition.levels) < len(labels):
+                others = [level for level in range(len(labels)) if level not in condition.levels]
+                return f"{self._set(name, labels, others, negated=False)} or unseen"
             return self._set(name, labels, sorted(condition.levels), negated=condition.missing)
         if labels and len(positions := condition.positions(len(labels))) <= 1:
             return self._set(name, labels, positions, negated=False)
@@ -158,13 +160,26 @@ def _time(column: Column, threshold: float) -> str:
         return str(last_moment(column, threshold))
     nanoseconds = math.floor(Fraction(repr(threshold)) * 1000)
     if column.kind == "duration":
-        seconds, rest = divmod(abs(nanoseconds), 10**9)
-        whole = "-" * (nanoseconds < 0) + str(timedelta(seconds=seconds))
-    else:
-        seconds, rest = divmod(nanoseconds, 10**9)
-        whole = str(np.datetime64(seconds, "s")).replace("T", " ")
+        return "-" * (nanoseconds < 0) + _duration(abs(nanoseconds))
+    seconds, rest = divmod(nanoseconds, 10**9)
     zone = "" if column.time_zone is None else " UTC"
-    return whole + f".{rest:09}".rstrip(".0") + zone
+    return str(np.datetime64(seconds, "s")).replace("T", " ") + _fraction(rest) + zone
+
+
+def _duration(nanoseconds: int) -> str:
+    seconds, rest = divmod(nanoseconds, 10**9)
+    parts = []
+    for unit, length in ("D", 86_400), ("h", 3600), ("min", 60):
+        count, seconds = divmod(seconds, length)
+        if count:
+            parts.append(f"{count}{unit}")
+    if seconds or rest or not parts:
+        parts.append(f"{seconds}{_fraction(rest)}s")
+    return " ".join(parts)
+
+
+def _fraction(nanoseconds: int) -> str:
+    return f".{nanoseconds:09}".rstrip(".0")
 
 
 def describe_question(

@@ -7,7 +7,7 @@ import numpy as np
 
 from fasttree.export.boxes import class_colour
 from fasttree.export.conditions import FEW_LEVELS, Wording
-from fasttree.export.view import TreeView, Visit, counted, one_or_list
+from fasttree.export.view import TreeView, Visit, brief, counted, one_or_list
 
 MAX_ROWS = 31  # four full levels, or more of a narrow tree
 MAX_OUTPUTS = 4
@@ -53,7 +53,7 @@ def _cells(view: TreeView, visit: Visit, last_depth: int) -> list[str]:
     if visit.depth == last_depth and not view.is_leaf(node):
         branch += f' <span style="opacity:.6">&hellip; {visit.n_leaves:,} leaves</span>'
     values = view.values(node)
-    predicted = view.predicted_names(node) if view.classes else [f"{v[0]:.6g}" for v in values]
+    predicted = view.predicted_names(node) if view.classes else [brief(v[0]) for v in values]
     prediction = _text(one_or_list(predicted[:MAX_OUTPUTS] + ["..."] * (len(values) > MAX_OUTPUTS)))
     cells = [
         f'<div style="display:flex">{GUIDE * visit.depth}<span>{branch}</span></div>',

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from fasttree.export.conditions import Condition, Wording, printable
-from fasttree.export.view import TreeView
+from fasttree.export.view import TreeView, brief
 
 Columns = dict[str, Any]
 
@@ -69,7 +69,7 @@ def _rules(view: TreeView) -> Iterator[str]:
     @cache
     def words(feature: int, condition: Condition) -> str:
         text = view.describe(feature, condition, Wording())
-        return f"({text})" if text.endswith(" or missing") else text
+        return f"({text})" if text.endswith((" or missing", " or unseen")) else text
 
     for asked in view.leaf_conditions():
         yield " and ".join(words(*pair) for pair in asked.items()) or "always"
@@ -123,7 +123,7 @@ def _paragraph(record: dict[str, Any]) -> str:
     observed: list[str] = []
     for key, cell in record.items():
         if key.startswith("prediction"):
-            predictions.append(f"{cell:.6g}" if isinstance(cell, float) else printable(cell))
+            predictions.append(brief(cell) if isinstance(cell, float) else printable(cell))
         elif key not in ("leaf", "rule") and cell == cell:  # NaN where no row was observed
             figures = observed if key.startswith("observed_") else fitted
             figures.append(_figure(key.removeprefix("observed_"), cell))
@@ -138,4 +138,4 @@ def _figure(key: str, cell: Any) -> str:
     weighted, is_share, label = key.partition("share_")
     if is_share:
         return f"{weighted.replace('_', ' ')}P({printable(label)}) {cell:.1%}"
-    return f"{key.replace('_', ' ')} {cell:{'.6g' if isinstance(cell, float) else ','}}"
+    return f"{key.replace('_', ' ')} {brief(cell)}"

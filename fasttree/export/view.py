@@ -173,6 +173,11 @@ def rounded(value: float, decimals: int | None, pad: bool = False) -> str:
     return f"{value:.{decimals}f}" if pad else repr(round(value, decimals))
 
 
+def brief(value: float) -> str:
+    """Write a figure to six digits, or to all of its whole ones."""
+    return f"{value:,.0f}" if 1e5 <= abs(value) < 1e16 else f"{value:,.6g}"
+
+
 def bracketed(items: list[str]) -> str:
     return f"[{', '.join(items)}]"
 
