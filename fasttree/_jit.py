@@ -1,8 +1,8 @@
 """The one home of Numba's options and of the disk cache.
 
-`kernel` marks a function that Python calls, and `helper` one that only kernels call. Neither
+`kernel` marks a function that Python calls, and `helper` or `inlined` one that kernels call. None
 allocates: callers hand in every array, so no reference is counted in a hot loop. With
-`NUMBA_DISABLE_JIT=1` both are plain Python.
+`NUMBA_DISABLE_JIT=1` all are plain Python.
 """
 
 import contextlib
@@ -16,7 +16,8 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 from numba.core import caching, serialize
-from numba.extending import register_jitable
+
+from fasttree._linking import make_callable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,7 +30,7 @@ def _digest_sources() -> str:
     here = Path(__file__)
     paths = [path for name in KERNEL_PACKAGES for path in here.with_name(name).glob("*.py")]
     digest = hashlib.sha256(numba.__version__.encode())
-    for path in [here, *sorted(paths)]:
+    for path in sorted([*here.parent.glob("_[a-z]*.py"), *paths]):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 
@@ -81,7 +82,14 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Make `function` callable from kernels. Arguments are positional."""
-    return register_jitable(**_OPTIONS)(function)
+    make_callable(function, _OPTIONS)
+    return function
+
+
+def inlined(function: Function) -> Function:
+    """Make a `helper` that is always compiled into its caller: for the body of a hot loop."""
+    make_callable(function, {**_OPTIONS, "forceinline": True})
+    return function
 
 
 def readonly(array: np.ndarray) -> np.ndarray:
