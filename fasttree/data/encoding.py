@@ -1,0 +1,234 @@
+"""Encode a dense table once, so that growth never sees X's dtype or memory order.
+
+Each feature is stored in one of four ways:
+
+    BINNED   a column of a one- or two-byte matrix: few distinct values, levels, or "hist" bins
+    SORTED   a list of entries in order, which growth keeps sorted within every node
+    RANKED   a column of ranks or levels, sorted or counted node by node
+    RAW      the values themselves, between which the random splitter draws
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fasttree._jit import kernel
+from fasttree._threads import threads_worth_starting
+from fasttree.data.bin_edges import BinEdges, draw_sample
+from fasttree.data.binning import assign_bins, plan_columns
+from fasttree.data.entries import code_of, index_of, midpoint
+from fasttree.data.loading import CELLS_PER_TASK, load_columns, read_cells
+from fasttree.data.ranking import rank_columns
+from fasttree.tree.table import Table
+
+BINNED, SORTED, RANKED, RAW = range(4)
+RAW_MISSING_CODE = 2  # a drawn threshold makes the codes 0 and 1
+
+FEATURE = np.dtype(
+    (
+        np.record,
+        [
+            ("storage", "i1"),
+            ("is_categorical", "?"),
+            ("position", "i4"),  # its column within that storage
+            ("missing_code", "i8"),  # one past its last code
+        ],
+    ),
+    align=True,
+)
+
+PROBE_ROWS = 2048  # enough to tell few values from many
+MIN_SAMPLE_ROWS, MAX_SAMPLE_ROWS = 32_768, 262_144  # for quantiles
+MIN_ROWS_PER_VALUE = 4  # with fewer, an exact column is scanned faster than it is counted
+
+
+@dataclass
+class DenseEncoding:
+    """A table's codes, and the way back from codes to thresholds."""
+
+    table: Table
+    features: np.ndarray
+    binned: np.ndarray  # (rows, columns), in C order with whole 8-byte words a row, or in F order
+    bins: BinEdges
+    sorted_lists: np.ndarray
+    ranks: np.ndarray
+    raw: np.ndarray
+    sweeps_all: bool
+
+    def thresholds(self, feature: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+        """Return the thresholds between the entries `lower` and `upper`, in the user's units."""
+        low, high = np.empty((2, len(feature)))
+        is_binned = self.features["storage"][feature] == BINNED
+        at = np.flatnonzero(is_binned)
+        column = self.features["position"][feature[at]]
+        low[at] = self.bins.edges[column, code_of(lower[at])]
+        high[at] = self.bins.edges[column, code_of(upper[at]) - ~self.bins.is_exact[column]]
+        at = np.flatnonzero(~is_binned)
+        low[at] = read_cells(self.table, index_of(lower[at]), feature[at])
+        high[at] = read_cells(self.table, index_of(upper[at]), feature[at])
+        return midpoints(low, high)
+
+
+def encode_dense(
+    table: Table,
+    category_sizes: dict[int, int],
+    weights: np.ndarray | None,
+    *,
+    splitter: str,
+    max_bins: int,
+    sweeps_all: bool,
+    n_threads: int,
+) -> DenseEncoding:
+    """Encode `table`. If a node `sweeps_all` features, or most, the layout favours that."""
+    n_rows, n_features = table.shape
+    n_threads = threads_worth_starting(n_threads, n_rows * n_features)
+    features = np.zeros(n_features, FEATURE)
+    features["is_categorical"][list(category_sizes)] = True
+    features["missing_code"][list(category_sizes)] = list(category_sizes.values())
+    binned, bins = _bin_columns(table, features, weights, splitter, max_bins, sweeps_all, n_threads)
+
+    is_left_over = features["position"] < 0
+    features["storage"][is_left_over] = (
+        RAW if splitter == "random" else SORTED if sweeps_all else RANKED
+    )
+    features["storage"][is_left_over & features["is_categorical"]] = RANKED
+
+    raw = _load(table, members := _enrol(features, RAW), n_threads)
+    features["missing_code"][members] = RAW_MISSING_CODE
+    lists = _load(table, members := _enrol(features, SORTED), n_threads)
+    if len(members):
+        features["missing_code"][members] = rank_columns(lists, n_threads)
+    ranks = _rank_by_row(table, features, n_threads)
+    return DenseEncoding(table, features, binned, bins, lists.view("i8"), ranks, raw, sweeps_all)
+
+
+def allocate_codes(n_rows: int, n_columns: int, dtype: type, row_major: bool) -> np.ndarray:
+    if not row_major:
+        return np.empty((n_rows, n_columns), dtype, order="F")
+    per_word = 8 // np.dtype(dtype).itemsize
+    return np.zeros((n_rows, -(-n_columns // per_word) * per_word), dtype)
+
+
+def level_bins(n_levels: np.ndarray, max_bins: int) -> BinEdges:
+    """Return the bins in which each level's code is its own position."""
+    edges = np.tile(np.arange(max_bins, dtype=np.float64), (len(n_levels), 1))
+    return BinEdges(edges, np.maximum(n_levels, 1), np.ones(len(n_levels), bool))
+
+
+def sample_size(n_rows: int) -> int:
+    return min(max(MIN_SAMPLE_ROWS, n_rows // 32), MAX_SAMPLE_ROWS)
+
+
+def _bin_columns(
+    table: Table,
+    features: np.ndarray,
+    weights: np.ndarray | None,
+    splitter: str,
+    max_bins: int,
+    row_major: bool,
+    n_threads: int,
+) -> tuple[np.ndarray, BinEdges]:
+    """Bin every feature that can be, and give the others the position -1."""
+    n_rows, cut = table.shape[0], splitter == "hist"
+    dtype = np.uint16 if cut and min(max_bins, n_rows) > 255 else np.uint8
+    max_code = int(np.iinfo(dtype).max)
+    room = min(max_bins, n_rows) if cut else min(max_code + 1, n_rows // MIN_ROWS_PER_VALUE + 1)
+
+    def plan(members: np.ndarray, rows: np.ndarray | None, guess: bool) -> BinEdges:
+        n_cells = len(members) * (n_rows if rows is None else len(rows))
+        return plan_columns(
+            table,
+            members,
+            rows,
+            max_bins=room,
+            max_code=max_code,
+            guess=guess,
+            cut=cut,
+            n_threads=threads_worth_starting(n_threads, n_cells),
+        )
+
+    n_levels = features["missing_code"]
+    is_category = features["is_categorical"]
+    categories = np.flatnonzero(is_category & (n_levels <= 255))
+    bins = BinEdges.allocate(len(features), max(room, n_levels[categories].max(initial=0)))
+    if len(categories):
+        bins.update(categories, level_bins(n_levels[categories], bins.edges.shape[1]))
+    numbers = np.flatnonzero(~is_category).astype(np.uint32)
+    if splitter != "random" and len(numbers):
+        size = sample_size(n_rows) if cut else PROBE_ROWS
+        rows = draw_sample(n_rows, weights if cut else None, size)
+        bins.update(numbers, plan(numbers, rows, guess=rows is not None))
+
+    members = np.flatnonzero(bins.n_bins).astype(np.uint32)
+    bins = bins.select(members)
+    codes = allocate_codes(n_rows, len(members), dtype, row_major)
+    features["position"] = -1
+    if len(members) == 0:
+        return codes, bins
+    positions = np.arange(len(members))
+    again = np.flatnonzero(assign_bins(table, members, bins, codes, positions, n_threads))
+    if len(again):  # the sample missed rare values, so these columns are planned from every row
+        whole = plan(members[again], None if weights is None else np.flatnonzero(weights), False)
+        if cut and weights is not None:  # only the sample knows the weights
+            stays = again[~whole.is_exact]
+            bins.is_exact[stays] = False
+            again, whole = again[whole.is_exact], whole.select(whole.is_exact)
+        bins.update(again, whole)
+        again = again[whole.n_bins > 0]
+    if len(again):
+        assign_bins(table, members[again], bins.select(again), codes, again, n_threads)
+    positions = np.flatnonzero(bins.n_bins)
+    features["position"][members[positions]] = positions
+    features["missing_code"][members[positions]] = bins.n_bins[positions]
+    return codes, bins
+
+
+def _enrol(features: np.ndarray, storage: int) -> np.ndarray:
+    """Number the features of one storage, and return them."""
+    members = np.flatnonzero(features["storage"] == storage).astype(np.uint32)
+    features["position"][members] = np.arange(len(members))
+    return members
+
+
+def _load(table: Table, members: np.ndarray, n_threads: int) -> np.ndarray:
+    columns = np.empty((len(members), table.shape[0]))
+    if len(members):
+        load_columns(table, members, columns, n_threads)
+    return columns
+
+
+def _rank_by_row(table: Table, features: np.ndarray, n_threads: int) -> np.ndarray:
+    members = _enrol(features, RANKED)
+    ranks = np.empty((len(members), table.shape[0]), np.uint32)
+    is_category = features["is_categorical"][members]
+    for position in np.flatnonzero(is_category):
+        (levels,) = _load(table, members[position : position + 1], 1)
+        ranks[position] = np.fmin(levels, features["missing_code"][members[position]])  # NaN last
+    numbers = np.flatnonzero(~is_category)
+    group_size = max(n_threads, CELLS_PER_TASK // table.shape[0])
+    for start in range(0, len(numbers), group_size):
+        positions = numbers[start : start + group_size]
+        lists = _load(table, members[positions], n_threads)
+        features["missing_code"][members[positions]] = rank_columns(lists, n_threads)
+        scatter_ranks(lists.view(np.int64), positions, ranks)
+    return ranks
+
+
+@kernel
+def scatter_ranks(lists: np.ndarray, positions: np.ndarray, ranks: np.ndarray) -> None:
+    for index in range(len(lists)):
+        by_row = ranks[positions[index]]
+        for entry in lists[index]:
+            by_row[index_of(entry)] = code_of(entry)
+
+
+def midpoints(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    out = np.empty(len(low))
+    _fill_midpoints(low, high, out)
+    return out
+
+
+@kernel
+def _fill_midpoints(low: np.ndarray, high: np.ndarray, out: np.ndarray) -> None:
+    for index in range(len(out)):
+        out[index] = midpoint(low[index], high[index])
