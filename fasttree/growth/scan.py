@@ -1,0 +1,95 @@
+"""The one scan: walk a feature's entries in order and keep the best place to cut.
+
+Whether the entries are rows or bins, and whence they came, makes no difference here. This is the
+only code that knows leaf limits, the side for missing values, monotonic bounds and ties within a
+feature.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fasttree._jit import helper, inlined
+from fasttree.data.entries import IS_BIN, code_of, index_of, unsigned
+from fasttree.growth.criteria import TIE_TOLERANCE, Cursor
+
+EVERY_CUT = -1
+
+
+class Gathered(NamedTuple):
+    """One feature of one node, ready to scan."""
+
+    entries: np.ndarray  # ascending by code, missing last
+    bins: np.ndarray  # what the entries marked IS_BIN point into
+    only_cut: int  # the random splitter allows just the cut after this entry
+    is_borrowed: bool  # the bins are the scratch's, and must be cleared after use
+
+
+@inlined
+def is_constant(entries: np.ndarray) -> bool:
+    return len(entries) == 0 or code_of(entries[0]) == code_of(entries[-1])
+
+
+@helper
+def scan(worker: Any, node: Any, gathered: Gathered, bar: float, split: Any) -> bool:
+    """Find the best cut of `split.feature`. If it gains more than `bar`, fill `split`."""
+    criterion, (entries, bins, only_cut, _) = worker.criterion, gathered
+    missing_code = worker.source.features[split.feature].missing_code
+    n_present = len(entries)
+    while code_of(entries[unsigned(n_present - 1)]) == missing_code:
+        n_present -= 1
+    n_missing = len(entries) - n_present
+
+    # Gains are graded in steps of the tolerance, so the winner does not depend on `bar`.
+    best_grade, best_cut, first_bar = -np.inf, -1, bar
+    for missing_left in range(2 if n_missing else 1):
+        # With the missing entries on the right, the last cut asks only whether a value is missing.
+        first_cut, end_cut = 0, n_present - (n_missing == 0 or missing_left)
+        if only_cut != EVERY_CUT:
+            first_cut, end_cut = only_cut, min(end_cut, only_cut + 1)
+        cursor = criterion.start()
+        for place in range(-n_missing * missing_left, first_cut):
+            cursor = _move(criterion, cursor, entries[place], bins)
+        bar = max(first_bar, (best_grade - 1) * node.tolerance)
+
+        for cut in range(first_cut, end_cut):
+            entry, following = entries[unsigned(cut)], entries[unsigned(cut + 1)]
+            cursor = _move(criterion, cursor, entry, bins)
+            numerator, denominator = criterion.score(cursor, bar)
+            if numerator > bar * denominator and code_of(entry) != code_of(following):
+                gain = numerator / denominator
+                grade = np.floor(gain / node.tolerance + 0.5)
+                is_better = grade > best_grade or (grade == best_grade and cut < best_cut)
+                if is_better and _is_allowed(worker, node, cursor, split.feature):
+                    best_grade, best_cut, bar = grade, cut, (grade + 0.25) * node.tolerance
+                    split.gain, split.missing_left = gain, missing_left
+                    split.left_rows, split.left_weight = cursor.n_rows, cursor.weight
+
+    if best_cut < 0:
+        return False
+    split.lower, split.upper = entries[unsigned(best_cut)], entries[unsigned(best_cut + 1)]
+    if n_missing == 0:
+        split.missing_left = 2 * split.left_rows > criterion.current.n_rows
+    return True
+
+
+@inlined
+def _move(criterion: Any, cursor: Cursor, entry: int, bins: np.ndarray) -> Cursor:
+    if entry & IS_BIN:
+        return criterion.move_bin(cursor, bins, index_of(entry) * criterion.width)
+    return criterion.move_row(cursor, index_of(entry))
+
+
+@inlined
+def _is_allowed(worker: Any, node: Any, cursor: Cursor, feature: int) -> bool:
+    rules, criterion = worker.rules, worker.criterion
+    if min(cursor.n_rows, criterion.current.n_rows - cursor.n_rows) < rules.min_leaf_rows:
+        return False
+    if min(cursor.weight, criterion.right_weight(cursor)) < rules.min_leaf_weight:
+        return False
+    if not rules.is_monotonic:
+        return True
+    left, right = criterion.child_values(cursor)
+    slack = TIE_TOLERANCE * abs(left - right) + 2.0**-50 * (abs(left) + abs(right))
+    is_bounded = node.floor - slack <= min(left, right) and max(left, right) <= node.ceiling + slack
+    return is_bounded and (right - left) * rules.directions[feature] >= -slack

@@ -1,0 +1,153 @@
+"""Searching a node: which features are tried, and which of their splits wins."""
+
+from typing import Any
+
+import numpy as np
+
+from fasttree._jit import helper, inlined
+from fasttree.data.entries import code_of
+from fasttree.growth.categorical import chance_gain, keep_ordering, order_levels
+from fasttree.growth.histogram import clear_bins
+from fasttree.growth.scan import Gathered, is_constant, scan
+from fasttree.growth.seeds import DRAW, PRIORITY, hashed
+
+# Threads never share the features of a node smaller than this, so it may take a short cut whose
+# last bit depends on the order of features.
+MIN_SHARED_ROWS = 64
+
+
+@helper
+def search_node(worker: Any, side: int, first: int, last: int) -> None:
+    """List the splits that might win in `candidates[side]`, from position `first` on.
+
+    As in scikit-learn, `max_features` are drawn; if all prove constant, one that is not is tried.
+    """
+    builder, n_features = worker.builder, len(worker.source.features)
+    at = builder.children[side]
+    node, n_drawn = builder.pending[at], worker.rules.max_features
+    rows = builder.rows[node.start : node.end]
+    worker.criterion.enter(rows, builder.summaries[side], node, worker.scratch)
+    if n_drawn == n_features:
+        n_drawn = 0
+    else:
+        _draw_features(worker.scratch, node.seed, n_drawn)
+        last = n_drawn
+    for is_fallback in range(2):
+        features = worker.source.shortlist(worker, at, first, last)
+        if _search_features(worker, side, features, first, is_fallback == 1) or n_drawn == 0:
+            break
+        first, last = n_drawn, n_features
+    worker.source.release(worker, node)
+    _restore_features(worker.scratch, n_drawn)
+
+
+@helper
+def _draw_features(scratch: Any, seed: int, n_drawn: int) -> None:
+    """Shuffle just the first `n_drawn` places of `drawn`."""
+    drawn, place_drawn = scratch.drawn, scratch.place_drawn
+    for place in range(n_drawn):
+        other = place + (hashed(seed, DRAW, place) * (len(drawn) - place) >> 32)
+        drawn[place], drawn[other] = drawn[other], drawn[place]
+        place_drawn[drawn[place]], place_drawn[drawn[other]] = place, other
+
+
+@helper
+def _restore_features(scratch: Any, n_drawn: int) -> None:
+    for place in range(n_drawn):
+        feature = scratch.drawn[place]
+        scratch.drawn[place] = scratch.place_drawn[place] = place
+        if feature >= n_drawn:
+            scratch.drawn[feature] = scratch.place_drawn[feature] = feature
+
+
+@helper
+def _search_features(
+    worker: Any, side: int, features: np.ndarray, first: int, keeps_one: bool
+) -> bool:
+    """Search `features`, or if `keeps_one` the first by priority that varies. Tell if any does."""
+    builder, rules = worker.builder, worker.rules
+    at = builder.children[side]
+    node = builder.pending[at]
+    first = 0 if keeps_one else first
+    n_found, any_varies, best_merit, best_priority = first, False, -np.inf, -1
+    for feature in features:
+        priority = hashed(node.seed, PRIORITY, np.int64(feature))
+        bar = best_merit - 2 * node.tolerance
+        if rules.by_ratio or rules.keeps_all or keeps_one:
+            bar = -np.inf
+        elif priority < best_priority and node.end - node.start < MIN_SHARED_ROWS:
+            bar = best_merit + node.tolerance / 2  # it would lose a tie
+        if bar > node.loss or (keeps_one and priority < best_priority) or builder.cancelled[0]:
+            continue
+        split = builder.candidates[side, 1 if keeps_one else n_found]
+        split.feature, split.priority = feature, priority
+        split.threshold, split.merit = np.nan, -np.inf
+        gathered = worker.source.gather(worker, at, split)
+        varies = not is_constant(gathered.entries)
+        is_found = varies and _search_feature(worker, side, gathered, bar, split)
+        if gathered.is_borrowed:
+            clear_bins(worker.criterion, gathered.entries, gathered.bins)
+        any_varies |= varies
+        if keeps_one and varies:
+            builder.candidates[side, 0] = split
+            n_found, best_priority = int(is_found), priority
+        elif is_found:
+            n_found += 1
+            if split.merit > best_merit or (split.merit == best_merit and priority > best_priority):
+                best_merit, best_priority = split.merit, priority
+    builder.n_candidates[side] = n_found
+    return any_varies
+
+
+@inlined
+def _search_feature(worker: Any, side: int, gathered: Gathered, bar: float, split: Any) -> bool:
+    """Fill `split` and return True if this feature's merit can exceed `bar`."""
+    node, criterion = worker.builder.pending[worker.builder.children[side]], worker.criterion
+    feature, n_rows = worker.source.features[split.feature], criterion.current.n_rows
+    charge, n_orderings, is_found = 0.0, 1, False
+    if feature.is_categorical:
+        charge = chance_gain(node, n_rows, len(gathered.entries), feature.missing_code)
+        if charge > 0.0:
+            bar = max(bar, node.tolerance) + charge
+        n_orderings = criterion.n_orderings() if bar < node.loss + node.tolerance else 0
+    for ordering in range(n_orderings):
+        ordered = gathered
+        if feature.is_categorical:
+            ordered = order_levels(worker, node, gathered, ordering, split)
+        if scan(worker, node, ordered, bar, split):
+            is_found, bar = (
+                True,
+                (np.floor(split.gain / node.tolerance + 0.5) + 0.5) * node.tolerance,
+            )
+            if feature.is_categorical:
+                keep_ordering(worker, side, split)
+    if is_found:
+        split.merit = split.gain - charge
+        if worker.rules.by_ratio:
+            split.merit = _gain_ratio(node, n_rows, gathered, split)
+    return is_found
+
+
+@helper
+def _gain_ratio(node: Any, n_rows: int, gathered: Gathered, split: Any) -> float:
+    """Charge the gain for naming one of the cuts tried, and divide by the split's own entropy."""
+    entries, n_cuts = gathered.entries, 0
+    for place in range(1, len(entries)):
+        n_cuts += code_of(entries[place]) != code_of(entries[place - 1])
+    charge = np.log2(n_cuts) * node.weight / n_rows if gathered.only_cut < 0 else 0.0
+    share = min(max(split.left_weight / node.weight, 2.0**-53), 1 - 2.0**-53)
+    return (split.merit - charge) / -(share * np.log2(share) + (1 - share) * np.log2(1 - share))
+
+
+@helper
+def choose(candidates: np.ndarray, tolerance: float) -> int:
+    """Return the candidate of highest priority among those that tie for the best, or -1."""
+    best_merit, chosen = -np.inf, -1
+    for candidate in candidates:
+        best_merit = max(best_merit, candidate.merit)
+    for index in range(len(candidates)):
+        merit, priority = candidates[index].merit, candidates[index].priority
+        is_tied = merit >= best_merit - tolerance and merit > -np.inf
+        if is_tied and (chosen < 0 or priority > candidates[chosen].priority):
+            chosen = index
+    return chosen

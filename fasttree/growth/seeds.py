@@ -1,0 +1,16 @@
+"""Randomness without state: every draw is a hash, so no thread or order of growth changes it."""
+
+from fasttree._jit import inlined
+
+_MASK = 0xFFFFFFFF
+# What a node's seed is hashed for.
+CHILD, PRIORITY, DRAW, THRESHOLD = range(4)
+
+
+@inlined
+def hashed(seed: int, purpose: int, index: int) -> int:
+    """Return 32 well-mixed bits. For one seed and purpose, no two indices give the same."""
+    bits = (seed + (4 * index + purpose + 1) * 0x61C88647) & _MASK
+    bits = ((bits ^ bits >> 16) * 0x21F0AAAD) & _MASK
+    bits = ((bits ^ bits >> 15) * 0x735A2D97) & _MASK
+    return bits ^ bits >> 15

@@ -1,0 +1,254 @@
+"""Allocating what one tree's kernels work with. Untouched pages of `np.empty` cost no memory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fasttree._jit import kernel
+from fasttree.data.encoding import DenseEncoding
+from fasttree.data.entries import index_of, unsigned
+from fasttree.data.sparse_encoding import SparseEncoding
+from fasttree.growth import state
+from fasttree.growth.absolute_error import AbsoluteError
+from fasttree.growth.dense import DenseSource
+from fasttree.growth.objective import Objective, safe_unit
+from fasttree.growth.sorting import MAX_DIGIT_BITS
+from fasttree.growth.sparse import COLLECTING_COST, SparseSource
+from fasttree.growth.state import Builder, Log, Rules, Scratch, Worker
+
+Encoding = DenseEncoding | SparseEncoding
+
+HISTOGRAM_BYTES = 64 << 20  # for each thread; nodes beyond it count one feature at a time
+LOG_BYTES = 4 << 20
+_HUGE = 1 << 62
+_NO_LISTS = np.zeros((0, 0), np.int64)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The user's limits on a tree, with shares already turned into counts."""
+
+    max_depth: int | None = None
+    max_leaves: int | None = None
+    max_features: int | None = None
+    min_split_rows: int = 2
+    min_leaf_rows: int = 1
+    min_leaf_share: float = 0.0
+    min_impurity_decrease: float = 0.0
+    directions: np.ndarray | None = None
+    draws_thresholds: bool = False
+    keeps_all: bool = False
+
+
+class Workspace:
+    """The arrays that one tree's threads share, and a maker of those they do not."""
+
+    def __init__(
+        self,
+        encoding: Encoding,
+        objective: Objective,
+        weights: np.ndarray | None,
+        limits: Limits,
+        cancelled: np.ndarray,
+        *,
+        may_consume: bool = False,
+    ) -> None:
+        """Rows without weight are left out. With `may_consume`, the encoding serves no other tree."""
+        self.encoding, self.objective, self.cancelled = encoding, objective, cancelled
+        self.n_table_rows = objective.y_shape[0]
+        self.weight_unit, self.weights, self.rows = _weigh_rows(weights, self.n_table_rows)
+        features = encoding.features
+        self.n_features, self.width = len(features), objective.width(self.weights is not None)
+        n_levels = features["missing_code"] * features["is_categorical"]
+        self.max_levels, self.n_levels = int(n_levels.max()), int(n_levels.sum())
+        self.max_codes, self.n_histograms, min_histogram_rows = 1, 0, _HUGE
+        self.bin_starts = np.zeros(1, np.int64)
+        if isinstance(encoding, DenseEncoding):
+            self.sorted_lists = self._own_lists(encoding.sorted_lists, may_consume)
+            if may_consume:
+                encoding.sorted_lists = _NO_LISTS
+            min_histogram_rows = self._lay_out_histograms(encoding, limits)
+        self.rules = self._make_rules(limits, min_histogram_rows, np.cumsum(n_levels) - n_levels)
+
+    def _own_lists(self, lists: np.ndarray, may_consume: bool) -> np.ndarray:
+        if len(lists) == 0 or len(self.rows) == self.n_table_rows:
+            return lists if may_consume else lists.copy()
+        is_kept = np.zeros(self.n_table_rows, np.uint8)
+        is_kept[self.rows] = 1
+        kept = lists if may_consume else np.empty((len(lists), len(self.rows) + 1), np.int64)
+        _keep_entries(lists, is_kept, kept)
+        return kept
+
+    def release_lists(self) -> None:
+        """Free the largest arrays, to make room for the finished tree."""
+        self.sorted_lists = _NO_LISTS
+
+    def _lay_out_histograms(self, encoding: DenseEncoding, limits: Limits) -> int:
+        """Return the fewest rows for which a histogram of every column repays its upkeep."""
+        n_codes = encoding.bins.n_bins + 1
+        self.max_codes = int(n_codes.max(initial=1))
+        self.bin_starts = np.concatenate([[0], np.cumsum(n_codes)]) * self.width
+        n_values, n_columns = int(self.bin_starts[-1]), len(n_codes)
+        if not (n_columns and encoding.sweeps_all) or self.objective.kind is AbsoluteError:
+            return _HUGE
+        min_rows = max(16, n_values // (2 * n_columns))
+        n_wanted = limits.max_leaves or (len(self.rows) // min_rows).bit_length()
+        self.n_histograms = min(n_wanted, len(self.rows), HISTOGRAM_BYTES // (8 * n_values))
+        return min_rows
+
+    def _make_rules(
+        self, limits: Limits, min_histogram_rows: int, level_starts: np.ndarray
+    ) -> Rules:
+        weight = len(self.rows) if self.weights is None else self.weights.sum()
+        min_decrease = self.objective.to_user_units(limits.min_impurity_decrease, -1)
+        return Rules(
+            max_depth=min(limits.max_depth or _HUGE, _HUGE),
+            max_leaves=min(limits.max_leaves or 0, len(self.rows) + 1),
+            max_features=min(limits.max_features or _HUGE, self.n_features),
+            min_split_rows=min(max(limits.min_split_rows, 2 * limits.min_leaf_rows), _HUGE),
+            min_leaf_rows=min(limits.min_leaf_rows, _HUGE),
+            min_leaf_weight=float(limits.min_leaf_share * weight * (1 - 1e-12)),
+            min_gain=float(min_decrease * weight) or -np.inf,
+            min_histogram_rows=min_histogram_rows,
+            draws_thresholds=limits.draws_thresholds,
+            by_ratio=self.objective.name == "gain_ratio",
+            keeps_all=limits.keeps_all,
+            is_monotonic=limits.directions is not None,
+            directions=np.zeros(0, np.int8) if limits.directions is None else limits.directions,
+            level_starts=level_starts,
+        )
+
+    @property
+    def cells_per_row(self) -> int:
+        """Estimate the work that a row adds to a node, in entries scanned."""
+        n_searched = self.rules.max_features
+        if isinstance(self.encoding, SparseEncoding):
+            return (
+                4 + len(self.encoding.by_row) * n_searched // self.n_features // self.n_table_rows
+            )
+        if self.objective.kind is AbsoluteError:
+            return 16 * n_searched * self.objective.n_channels
+        n_counted = len(self.bin_starts) - 1 if self.n_histograms else 0
+        return 4 + max(n_searched - n_counted, 0) + n_counted // 4
+
+    def n_spans(self, n_threads: int) -> int:
+        """Choose how finely threads share features. Each span of a histogram rereads the rows."""
+        is_narrow = self.n_histograms and len(self.bin_starts) < 64 * n_threads
+        return n_threads * (1 if is_narrow and len(self.sorted_lists) < 4 else 4)
+
+    def root(self, seed: int) -> np.ndarray:
+        """Return the pending node whose only child is the root."""
+        n_rows = len(self.rows)
+        node = np.zeros(1, state.NODE)
+        node[["middle", "end", "depth", "left_turns"]] = n_rows, n_rows, -1, -1
+        node[["seed", "floor", "ceiling"]] = seed, -np.inf, np.inf
+        return node
+
+    def new_worker(self) -> Worker:
+        criterion = self.objective.criterion(self.weights)
+        return Worker(self.rules, self._builder(), self._source(), criterion, self._scratch())
+
+    def new_log(self, n_rows: int) -> Log:
+        """Return a log for a subtree of `n_rows` rows, or as much of it as `LOG_BYTES` hold."""
+        n_values = self.objective.n_values
+        most_leaves = min(n_rows, 1 << min(self.rules.max_depth, 32))
+        size = min(2 * most_leaves + 2, max(64, LOG_BYTES // (64 + 8 * n_values)))
+        return Log(
+            np.empty(size, state.LOGGED_NODE),
+            np.empty((size, n_values)),
+            np.empty(size, state.LOGGED_SPLIT),
+            np.empty(2 * self.n_levels + (8 * size if self.n_levels else 0), np.int32),
+        )
+
+    def _builder(self) -> Builder:
+        n_positions = 2 + (self.rules.max_leaves or len(self.rows).bit_length())
+        n_histograms, n_values = self.n_histograms, self.objective.n_values
+        return Builder(
+            progress=np.zeros(1, state.PROGRESS)[0],
+            pending=np.empty(n_positions, state.NODE),
+            heap=np.zeros(n_positions, np.int64),
+            rows=self.rows,
+            goes_left=np.empty(self.n_table_rows, np.uint8),
+            children=np.zeros(2, np.int64),
+            summaries=np.zeros((2, 3, n_values)),
+            candidates=np.empty((2, self.n_features + 1), state.SPLIT),
+            n_candidates=np.zeros(2, np.int64),
+            orderings=np.empty((2, self.n_levels), np.int32),
+            histograms=np.empty((n_histograms, self.bin_starts[-1])),
+            centres=np.empty((n_histograms, self.objective.n_channels)),
+            varies=np.empty((n_histograms, len(self.bin_starts) - 1), bool),
+            cancelled=self.cancelled,
+        )
+
+    def _scratch(self) -> Scratch:
+        n_codes = max(self.max_codes, self.max_levels + 1)
+        n_entries = max(len(self.rows), n_codes) + 1
+        return Scratch(
+            entries=np.empty(n_entries, np.int64),
+            spare=np.empty(n_entries, np.int64),
+            spare_rows=np.empty(len(self.rows), np.uint32),
+            digit_counts=np.empty(1 << MAX_DIGIT_BITS, np.uint32),
+            bins=np.zeros(n_codes * self.width),
+            ordered_levels=np.empty(self.max_levels + 2, np.int64),
+            level_means=np.empty(self.max_levels + 2),
+            level_rows=np.empty(n_entries if self.max_levels else 0, np.int64),
+            level_goes_left=np.empty(self.max_levels + 2, np.uint8),
+            drawn=np.arange(self.n_features, dtype=np.uint32),
+            place_drawn=np.arange(self.n_features, dtype=np.uint32),
+            shortlist=np.empty(self.n_features, np.uint32),
+        )
+
+    def _source(self) -> DenseSource | SparseSource:
+        encoding = self.encoding
+        if isinstance(encoding, SparseEncoding):
+            n_stored = len(encoding.by_row)
+            room = min(n_stored, (n_stored + 4 * self.n_features) // COLLECTING_COST) + 1
+            return SparseSource(
+                **vars(encoding),
+                is_member=np.zeros(self.n_table_rows, np.uint8),
+                spans=np.empty((self.n_features, 2), np.int64),
+                collected=np.empty(room, np.int64),
+                spare=np.empty(room, np.int64),
+                is_collected=np.zeros(1, bool),
+            )
+        binned = encoding.binned
+        n_rows, n_columns = binned.shape
+        by_rows = encoding.sweeps_all and n_columns > 0
+        words = binned.view(np.int64) if by_rows else np.zeros((0, 0), np.int64)
+        difference_words = np.zeros(words.shape[1], np.int64)
+        return DenseSource(
+            features=encoding.features,
+            binned=binned.ravel("K"),
+            row_stride=n_columns if by_rows else 1,
+            column_stride=1 if by_rows else n_rows,
+            bin_starts=self.bin_starts,
+            sorted_lists=self.sorted_lists,
+            ranks=encoding.ranks,
+            raw=encoding.raw,
+            binned_words=words,
+            differences=difference_words.view(binned.dtype),
+            difference_words=difference_words,
+        )
+
+
+def _weigh_rows(
+    weights: np.ndarray | None, n_rows: int
+) -> tuple[float, np.ndarray | None, np.ndarray]:
+    """Return a unit of weight, the weights in it (None if all are 0 or 1), and the rows to use."""
+    if weights is None:
+        return 1.0, None, np.arange(n_rows, dtype=np.uint32)
+    heaviest, has_weight = weights.max(), weights > 0
+    rows = np.flatnonzero(has_weight).astype(np.uint32)
+    if np.count_nonzero(weights == heaviest) == len(rows):
+        return float(heaviest), None, rows
+    unit = safe_unit(heaviest)
+    return unit, weights if unit == 1 else np.maximum(weights / unit, 5e-324 * has_weight), rows
+
+
+@kernel
+def _keep_entries(lists: np.ndarray, is_kept: np.ndarray, out: np.ndarray) -> None:
+    for column in range(len(lists)):
+        kept, n_kept = out[column], 0
+        for entry in lists[column]:
+            kept[unsigned(n_kept)] = entry
+            n_kept += np.int64(is_kept[index_of(entry)])
