@@ -1,5 +1,17 @@
 """Fast decision trees and forests with scikit-learn's interface."""
 
+from fasttree.estimators.forests import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from fasttree.estimators.trees import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+)
 from fasttree.export.dot import export_graphviz
 from fasttree.export.plot import plot_tree
 from fasttree.export.rules import export_rules
@@ -9,6 +21,14 @@ from fasttree.export.text import export_text
 from fasttree.tree.tree import Tree
 
 __all__ = [
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ExtraTreeClassifier",
+    "ExtraTreeRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
     "Tree",
     "export_graphviz",
     "export_rules",

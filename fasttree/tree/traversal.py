@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from joblib import effective_n_jobs
 from scipy.sparse import issparse
 
 from fasttree._jit import helper, kernel
@@ -60,18 +61,25 @@ class Router:
             offsets = np.cumsum(counts)
         self.routes = Routes(steps, roots, offsets, levels)
 
-    def apply(self, table: Table, n_threads: int = 1) -> np.ndarray:
+    def apply(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
         """Return the leaf of each tree (axis 0) for each row (axis 1)."""
         leaves = np.empty((len(self.routes.roots), table.shape[0]), np.intp)
 
         def fill(first: int, tile: np.ndarray, columns: np.ndarray) -> None:
             _find_leaves(self.routes, tile, columns, np.empty((3, LANES), np.uint32), first, leaves)
 
-        self._for_each_tile(table, fill, n_threads)
+        self._for_each_tile(table, fill, n_jobs)
         return leaves
 
+    def average(self, table: Table, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+        """Return each row's mean over the trees of `values`, which has a row for each node."""
+        total = np.zeros((table.shape[0], values.shape[1]))
+        for root, leaves in zip(self.routes.roots, self.apply(table, n_jobs), strict=True):
+            total += values[root + leaves]
+        return total / len(self.routes.roots)
+
     def _for_each_tile(
-        self, table: Table, visit: Callable[[int, np.ndarray, np.ndarray], None], n_threads: int
+        self, table: Table, visit: Callable[[int, np.ndarray, np.ndarray], None], n_jobs: int | None
     ) -> None:
         if issparse(table):
             table = table.tocsr()  # type: ignore[union-attr]
@@ -81,7 +89,9 @@ class Router:
                 visit(*tile)
 
         n_rows = table.shape[0]
-        n_threads = threads_worth_starting(n_threads, n_rows * len(self.routes.roots) * 8)
+        n_threads = threads_worth_starting(
+            effective_n_jobs(n_jobs), n_rows * len(self.routes.roots) * 8
+        )
         spans = even_spans(n_rows, max(n_threads, n_rows // ROWS_PER_SPAN))
         map_in_threads(visit_span, spans, n_threads)
 
