@@ -16,6 +16,7 @@ from fasttree.estimators.tasks import (
     Classifying,
     Regressing,
 )
+from fasttree.export.notebook import tree_html
 from fasttree.growth.grow import grow_tree
 from fasttree.tree.partial_dependence import partial_dependence
 from fasttree.tree.pruning import prune_by_cost
@@ -99,6 +100,10 @@ class BaseTree(BaseModel):
     def feature_importances_(self) -> np.ndarray:
         """Each feature's share of the impurity that the tree removes."""
         return self._fitted_tree().compute_feature_importances()
+
+    def _html_repr(self) -> str:
+        """Put a fitted tree's top levels below the diagram that a notebook shows."""
+        return super()._html_repr() + (tree_html(self) if hasattr(self, "tree_") else "")
 
     def _fitted_tree(self) -> Tree:
         if not hasattr(self, "tree_"):
