@@ -51,6 +51,7 @@ def test_every_library_gives_the_same_tree_and_each_row_alone_the_same_answer():
 def test_an_unused_identifier_is_silent_and_a_used_one_warns():
     X = pd.DataFrame({"id": [f"c-{row}" for row in range(60)], "row": range(60)})
     y = np.arange(60) >= 30
-    with pytest.warns(UserWarning, match="'row' looks like an identifier"):
+    with pytest.warns(UserWarning, match="'row' looks like an identifier") as caught:
         model = DecisionTreeClassifier().fit(X, y)
+    assert caught[0].filename == __file__
     assert_array_equal(model.predict(X.assign(id="new")), y)

@@ -1,12 +1,12 @@
 """X, as users hand it over, becomes a checked `Table`."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 
+from fasttree._warn import warn
 from fasttree.data.arrays import check_size, is_ready, read_dense, read_sparse
 from fasttree.data.cells import Source
 from fasttree.data.columns import (
@@ -203,10 +203,10 @@ def _match_columns(frame: Source, schema: Schema, owner: str) -> Sequence[int]:
 def _check_by_position(n_features: int, has_names: bool, schema: Schema, owner: str) -> None:
     if has_names:
         message = f"X has feature names, but {owner} was fitted without feature names"
-        warnings.warn(message, stacklevel=2)
+        warn(message)
     elif schema.names is not None:
         message = f"X does not have valid feature names, but {owner} was fitted with feature names"
-        warnings.warn(message, stacklevel=2)
+        warn(message)
     if n_features != schema.n_features:
         raise ValueError(
             f"X has {n_features} features, but {owner} is expecting {schema.n_features} "
@@ -255,10 +255,9 @@ def _report(surprises: list[str], handle_unknown: str) -> None:
     message = " ".join(surprises)
     if handle_unknown == "error":
         raise ValueError(f'{message} With handle_unknown="warn", such cells count as missing.')
-    warnings.warn(
+    warn(
         f'{message} Such cells are routed as missing values. Set handle_unknown to "ignore" or '
         '"error" to silence or refuse them.',
-        stacklevel=2,
     )
 
 
@@ -275,11 +274,10 @@ def warn_of_identifiers(schema: Schema, table: Table, used_features: np.ndarray)
             and _all_differ(numbers[:FIRST_ROWS])
             and _all_differ(numbers)
         ):
-            warnings.warn(
+            warn(
                 f"{title_of(schema.names, feature)} looks like an identifier: it holds a different "
                 "integer in every row, and the model splits on it. Drop it, or make it float if "
                 "it is a measurement.",
-                stacklevel=2,
             )
 
 

@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 
+from fasttree._warn import warn
 from fasttree.tree.schema import Label
 
 SAMPLE_SIZE = 500
@@ -86,11 +86,10 @@ def warn_of_respellings(levels: list[str], title: str) -> None:
         if len(plain) > 2:  # in a short code, such as "mW" or "Aa", case carries meaning
             plain = plain.casefold()
         if first_spelling.setdefault(plain, level) != level:
-            warnings.warn(
+            warn(
                 f"{title} has levels that differ only in case, spacing or Unicode form, such as "
                 f"{first_spelling[plain]!a:.80} and {level!a:.80}. They are kept apart. Respell "
                 "them if they mean the same, or give the column a category dtype if they do not.",
-                stacklevel=2,
             )
             return
 
