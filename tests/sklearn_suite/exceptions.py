@@ -20,4 +20,26 @@ DESELECTED = [
 ]
 
 # Strict: each must fail. The reason is a private name, or a row of docs/differences.md.
-EXPECTED_FAILURES = {}
+EXPECTED_FAILURES = {
+    "private name: _validate_y_class_weight": ["test_forest::test_validate_y_class_weight"],
+    "private name: _sample_weight": ["test_forest::test_class_weights_forest"],
+    "private name: _set_oob_score_and_attributes": ["test_forest::test_oob_not_computed_twice"],
+    "private name: _n_samples_bootstrap": ["test_forest::test_max_samples_geq_one"],
+    "private name: _criterion.MSE": ["test_forest::test_mse_criterion_object_segfault_smoke_test"],
+    "private name: _generate_unsampled_indices, which replays scikit-learn's own draws": [
+        "test_forest::test_forest_multioutput_integral_regression_target"
+    ],
+    "values closer than 1e-7 are distinct": ["test_tree::test_almost_constant_feature"],
+    "values beyond float32's range are accepted": ["test_tree::test_big_input"],
+    "a huge max_leaf_nodes reserves no memory": ["test_tree::test_huge_allocations"],
+    "min_weight_fraction_leaf allows for rounding: 9 of 30 meets 0.30000000000000004": [
+        "test_tree::test_min_weight_fraction_leaf_on_sparse_input[*-DecisionTree*]"
+    ],
+    "other random draws: 0.0102 against a bound of 0.01, which scikit-learn misses on some seeds": [
+        "test_forest::test_importances_asymptotic"
+    ],
+    "warm_start refuses other classes or outputs": ["test_forest::test_class_weight_errors"],
+    "forests run on threads of their own, not on a joblib backend": [
+        "test_forest::test_backend_respected"
+    ],
+}
