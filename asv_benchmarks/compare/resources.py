@@ -10,7 +10,7 @@ from asv_benchmarks.benchmarks.cases import Case
 from asv_benchmarks.benchmarks.measures import array_bytes, first_fit_seconds
 
 from .report import Bytes, Ratio, Row, Seconds
-from .run import Run, time_fasttree
+from .run import WARM_UP_ROWS, Run, time_fasttree
 from .timing import apart
 from .trees import Rows
 
@@ -26,6 +26,7 @@ def _peak_memory(case: Case) -> Row:
     touched, so the truth lies between the two. Kernels allocate nothing: tracemalloc sees it all.
     """
     data = case.data
+    case.fit(data.head(WARM_UP_ROWS))  # a fork maps its libraries' pages anew
     before = _peak_resident_bytes()
     tree = array_bytes(case.fit(data))
     resident = max(_peak_resident_bytes() - before - tree, 0)
