@@ -34,7 +34,7 @@ def read_training_features(X: Any, categorical_features: Any, owner: str) -> tup
     """Learn X's schema and return it with X's numbers. `owner` is the estimator's name."""
     if issparse(X):
         matrix = read_sparse(X, "csc", owner)
-        if _listed_features(categorical_features, matrix.shape[1], None):
+        if listed_features(categorical_features, matrix.shape[1], None):
             raise ValueError(
                 "categorical_features cannot be used with a sparse X. Pass a dense array or a "
                 "data frame."
@@ -46,7 +46,7 @@ def read_training_features(X: Any, categorical_features: Any, owner: str) -> tup
 
     check_size(frame.shape, owner)
     n_features, names = frame.shape[1], feature_names(frame.names)
-    listed = _listed_features(categorical_features, n_features, names)
+    listed = listed_features(categorical_features, n_features, names)
     if not listed and frame.matrix is not None:
         return Schema(n_features, names, _learn_gaps(frame.matrix)), frame.matrix
     if not listed and (matrix := as_sparse_matrix(X)) is not None:
@@ -64,7 +64,7 @@ def _learn_array(X: Any, categorical_features: Any, owner: str) -> tuple[Schema,
     has_labels = not (categorical_features is None or isinstance(categorical_features, str))
     array = read_dense(X, has_labels, owner)
     n_features = array.shape[1]
-    listed = _listed_features(categorical_features, n_features, None)
+    listed = listed_features(categorical_features, n_features, None)
     if not listed and array.dtype.kind in "iuf":
         return Schema(n_features), array
     columns, table = _learn_columns(open_array(array, listed), None, listed, "unlisted")
@@ -105,7 +105,7 @@ def _gaps_by_column(matrix: np.ndarray) -> np.ndarray:
     return np.zeros(matrix.shape[1], bool)
 
 
-def _listed_features(choice: Any, n_features: int, names: Sequence[str] | None) -> set[int]:
+def listed_features(choice: Any, n_features: int, names: Sequence[str] | None) -> set[int]:
     """Return the features that `categorical_features` picks by name, index or mask."""
     if choice is None or (isinstance(choice, str) and choice == "from_dtype"):
         return set()

@@ -121,7 +121,15 @@ def apply_class_weight(
     """Multiply `weights` by each row's class weights. "balanced" evens out weight, not rows."""
     if class_weight is None or targets.classes is None:
         return weights
-    n_outputs = len(targets.classes)
+    per_output = class_weight_by_output(class_weight, len(targets.classes))
+    product = np.ones(len(targets.y)) if weights is None else weights.copy()
+    for choice, classes, labels in zip(per_output, targets.classes, targets.y.T, strict=True):
+        product *= weigh_classes(choice, classes, labels, weights)[labels]
+    _check_weights(product, "class_weight")
+    return product
+
+
+def class_weight_by_output(class_weight: Any, n_outputs: int) -> list:
     if isinstance(class_weight, dict) and n_outputs > 1:
         raise ValueError(
             "For multi-output, class_weight should be a list of dicts, or the string 'balanced'."
@@ -132,14 +140,10 @@ def apply_class_weight(
             "For multi-output, number of elements in class_weight should match number of outputs. "
             f"Got {len(per_output)} element(s) while having {n_outputs} outputs."
         )
-    product = np.ones(len(targets.y)) if weights is None else weights.copy()
-    for choice, classes, labels in zip(per_output, targets.classes, targets.y.T, strict=True):
-        product *= _weigh_classes(choice, classes, labels, weights)[labels]
-    _check_weights(product, "class_weight")
-    return product
+    return per_output
 
 
-def _weigh_classes(
+def weigh_classes(
     choice: Any, classes: np.ndarray, labels: np.ndarray, weights: np.ndarray | None
 ) -> np.ndarray:
     if choice is None:

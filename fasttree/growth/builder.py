@@ -78,7 +78,7 @@ def _open_children(worker: Any, log: Any) -> None:
         child.depth, child.seed = child.depth + 1, hashed(child.seed, CHILD, side)
         _summarize(worker, side, child)
     if worker.rules.is_monotonic:
-        _bound_children(builder, worker.rules.directions[feature] if middle < end else 0)
+        bound_children(builder, worker.rules.directions[feature] if middle < end else 0)
     for side in range(progress.n_children):
         _log_node(builder, log, side)
     plan_histograms(worker, larger_side, has_histogram)
@@ -98,7 +98,7 @@ def _summarize(worker: Any, side: int, node: Any) -> None:
 
 
 @helper
-def _bound_children(builder: Any, direction: int) -> None:
+def bound_children(builder: Any, direction: int) -> None:
     """Clip the children's values to their bounds; a monotonic split sets a new one between them."""
     middle = 0.0
     for side in range(builder.progress.n_children):

@@ -116,7 +116,7 @@ class Criterion(NamedTuple):
     @helper
     def enter(self: Any, rows: np.ndarray, summary: np.ndarray, node: Any, scratch: Any) -> None:
         """Make `node` the current one."""
-        enter_sums(self, len(rows), summary, node)
+        enter_sums(self, node.end - node.start, summary, node)
 
     @inlined
     def start(self: Any) -> Cursor:

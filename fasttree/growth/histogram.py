@@ -73,19 +73,19 @@ def update_histograms(worker: Any, first: int, last: int) -> None:
             continue
         columns, n_columns, n_values = block[:n_columns], 0, 0
         if smaller_plan != NO_HISTOGRAM:
-            _count_node(worker, smaller, smaller_at, columns, 1.0)
+            count_node(worker, smaller, smaller_at, columns, 1.0)
         if larger.histogram == COUNTED:
-            _count_node(worker, larger, larger_at, columns, 1.0)
+            count_node(worker, larger, larger_at, columns, 1.0)
         elif smaller_plan == INHERITED:
             _subtract(
                 source, builder.histograms[smaller_at], builder.histograms[larger_at], columns
             )
         elif larger.histogram == INHERITED:
-            _count_node(worker, smaller, larger_at, columns, -1.0)
+            count_node(worker, smaller, larger_at, columns, -1.0)
 
 
 @helper
-def _count_node(worker: Any, node: Any, at: int, columns: np.ndarray, sign: float) -> None:
+def count_node(worker: Any, node: Any, at: int, columns: np.ndarray, sign: float) -> None:
     """Count `node` afresh into histogram `at`; or, with a `sign` of -1, take its rows out."""
     source, criterion = worker.source, worker.criterion
     bins, centre = worker.builder.histograms[at], worker.builder.centres[at]
