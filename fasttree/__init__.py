@@ -1,5 +1,6 @@
 """Fast decision trees and forests with scikit-learn's interface."""
 
+from fasttree.estimators.candidates import split_candidates
 from fasttree.estimators.forests import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
@@ -35,5 +36,6 @@ __all__ = [
     "export_sql",
     "export_text",
     "plot_tree",
+    "split_candidates",
     "to_sklearn",
 ]

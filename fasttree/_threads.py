@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import TypeVar
 
+from joblib import effective_n_jobs
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -12,8 +14,9 @@ Result = TypeVar("Result")
 CELLS_PER_THREAD = 100_000
 
 
-def threads_worth_starting(n_threads: int, n_cells: float) -> int:
-    return max(1, min(n_threads, int(n_cells // CELLS_PER_THREAD)))
+def threads_worth_starting(n_jobs: int | None, n_cells: float) -> int:
+    most = int(n_cells // CELLS_PER_THREAD)
+    return min(effective_n_jobs(n_jobs), most) if most > 1 else 1
 
 
 def even_spans(n_items: int, n_spans: int) -> list[tuple[int, int]]:

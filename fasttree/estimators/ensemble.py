@@ -160,7 +160,7 @@ class BaseForest(MetaEstimatorMixin, BaseModel):
         counts = np.zeros(bagging.n_rows)
         for estimator in estimators:
             rows = bagging.out_of_bag(estimator.random_state)
-            leaves = Router([estimator.tree_]).apply(table, self.n_jobs)[0]
+            leaves = Router([estimator.tree_]).apply(table, self.n_jobs)[:, 0]
             totals[rows] += estimator.tree_.value[leaves[rows]]
             counts[rows] += 1
         if not counts.all():
@@ -196,14 +196,12 @@ class BaseForest(MetaEstimatorMixin, BaseModel):
 
     def _values(self, X: Any) -> np.ndarray:
         _, router, values = self._packed()
-        table = self._read(X, router.features)
-        means = router.average(table, values.reshape(len(values), -1), self.n_jobs)
-        return means.reshape(-1, *values.shape[1:])
+        return router.average(self._read(X, router.features), values, self.n_jobs)
 
     def apply(self, X: Any) -> np.ndarray:
         """Return each row's leaf in each tree, with shape (n_rows, n_estimators)."""
         router = self._packed().router
-        return router.apply(self._read(X, router.features), self.n_jobs).T
+        return router.apply(self._read(X, router.features), self.n_jobs)
 
     def decision_path(self, X: Any) -> tuple[Any, np.ndarray]:
         """Return the trees' decision paths side by side, and the column at which each begins."""

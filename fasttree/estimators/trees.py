@@ -82,7 +82,7 @@ class BaseTree(BaseModel):
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
         """Return the node number of each row's leaf."""
         router = self._fitted_tree().router
-        return router.apply(self._read(X, router.features), self.n_jobs)[0]
+        return router.apply(self._read(X, router.features), self.n_jobs)[:, 0]
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """Return a CSR matrix with a 1 at each node (column) that each row passes."""

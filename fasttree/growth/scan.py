@@ -68,6 +68,7 @@ def scan(worker: Any, node: Any, gathered: Gathered, bar: float, split: Any) -> 
     if best_cut < 0:
         return False
     split.lower, split.upper = entries[unsigned(best_cut)], entries[unsigned(best_cut + 1)]
+    split.has_missing = n_missing > 0
     if n_missing == 0:
         split.missing_left = 2 * split.left_rows > criterion.current.n_rows
     return True

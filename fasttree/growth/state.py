@@ -46,6 +46,7 @@ SPLIT = record(
     threshold="f8",  # NaN unless it was drawn at random
     left_rows="i8",
     left_weight="f8",
+    has_missing="i8",
     missing_left="i8",
     n_levels="i8",  # in the node; the first `code_of(lower) + 1` in their ordering go left
 )

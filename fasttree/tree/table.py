@@ -32,16 +32,16 @@ def dense_tiles(
 ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """Yield `(first_row, tile, columns)` over rows `[start, stop)`; a sparse table must be CSR.
 
-    A tile is a read-only float32 or float64 matrix that holds `features[i]` in `columns[i]`. It
-    is a view where the table is such a matrix, and is otherwise valid until the next is drawn.
+    A tile is a read-only matrix that holds `features[i]` in `columns[i]`. It is a view where the
+    table is an array, and is otherwise valid until the next is drawn.
     """
-    if isinstance(table, np.ndarray) and table.dtype.char in "fd":
+    if isinstance(table, np.ndarray):
         yield start, readonly(table[start:stop]), features
         return
     n_rows = min(stop - start, max(MIN_TILE_ROWS, TILE_CELLS // max(1, len(features))))
     columns = np.arange(len(features), dtype=features.dtype)
     tile = np.zeros((n_rows, len(features)), order="F")
-    is_sparse = not isinstance(table, np.ndarray | ColumnTable)
+    is_sparse = not isinstance(table, ColumnTable)
     if is_sparse:
         column_of = np.full(table.shape[1], -1, np.int32)
         column_of[features] = columns
@@ -51,11 +51,9 @@ def dense_tiles(
         part = tile[: rows.stop - first]
         if is_sparse:
             _scatter_rows(*csr, first, len(part), column_of, tile, False)
-        elif isinstance(table, ColumnTable):
+        else:
             for column, feature in enumerate(features.tolist()):
                 part[:, column] = table.columns[feature][rows]
-        else:
-            part[:] = table[rows, features]
         yield first, readonly(part), columns
         if is_sparse:
             _scatter_rows(*csr, first, len(part), column_of, tile, True)

@@ -4,26 +4,30 @@ A single descent is a chain of dependent loads and unpredictable branches. So ma
 ("lanes") advance in lockstep, each step is branch-free, and the CPU overlaps their loads.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from joblib import effective_n_jobs
 from scipy.sparse import issparse
 
-from fasttree._jit import helper, kernel
+from fasttree._instructions import either
+from fasttree._jit import helper, kernel, readonly
+from fasttree._linking import by_reference
 from fasttree._threads import even_spans, map_in_threads, threads_worth_starting
 from fasttree.tree.table import Table, dense_tiles
 
 if TYPE_CHECKING:
     from fasttree.tree.tree import Tree
 
-LANES = 256
-ROWS_PER_SPAN = 1 << 16  # Ctrl-C is noticed between spans
+LANES = 2048
+STEPS_PER_ROUND = 4  # finished lanes are dropped between rounds
+STEPS_PER_SPAN = 1 << 20  # of rows times trees; Ctrl-C is noticed between spans
+FEW_LANES = 512  # so few are not worth a look at threads or tiles
 
-# Four nodes to a cache line. The left child is the next node, as numbering is preorder. A leaf has
-# a NaN threshold, which nothing is at or below, and is its own right child.
-STEP = np.dtype((np.record, [("threshold", "f8"), ("right", "u4"), ("question", "u4")]))
+# Four nodes to a cache line. A value below `bound` goes left, to the next node, as numbering is
+# preorder. A leaf's bound is -inf and it is its own right child. A bound of NaN marks a question
+# that one comparison cannot answer, so it shares the slow path with missing values.
+STEP = np.dtype((np.record, [("bound", "f8"), ("right", "u4"), ("question", "u4")]))
 # `question` holds the position among the used features, above these two flags.
 MISSING_LEFT, CATEGORICAL, FLAG_BITS = 1, 2, 2
 
@@ -59,41 +63,47 @@ class Router:
         if np.any((steps["question"] & CATEGORICAL) != 0):
             counts = np.concatenate([[0], *(tree.category_counts() for tree in trees)])
             offsets = np.cumsum(counts)
-        self.routes = Routes(steps, roots, offsets, levels)
+        self.routes, self.n_trees = Routes(steps, roots, offsets, levels), len(trees)
 
     def apply(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
-        """Return the leaf of each tree (axis 0) for each row (axis 1)."""
-        leaves = np.empty((len(self.routes.roots), table.shape[0]), np.intp)
-
-        def fill(first: int, tile: np.ndarray, columns: np.ndarray) -> None:
-            _find_leaves(self.routes, tile, columns, np.empty((3, LANES), np.uint32), first, leaves)
-
-        self._for_each_tile(table, fill, n_jobs)
+        """Return the leaf of each row (axis 0) in each tree (axis 1)."""
+        leaves = np.empty((table.shape[0], self.n_trees), np.intp)
+        self._route(table, _NO_VALUES, leaves, _NO_MEANS, n_jobs)
         return leaves
 
     def average(self, table: Table, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
-        """Return each row's mean over the trees of `values`, which has a row for each node."""
-        total = np.zeros((table.shape[0], values.shape[1]))
-        for root, leaves in zip(self.routes.roots, self.apply(table, n_jobs), strict=True):
-            total += values[root + leaves]
-        return total / len(self.routes.roots)
+        """Return each row's mean, over the trees in order, of its leaves' C-ordered `values`."""
+        means = np.zeros((table.shape[0], *values.shape[1:]))
+        self._route(table, values, _NO_LEAVES, means, n_jobs)
+        return means
 
-    def _for_each_tile(
-        self, table: Table, visit: Callable[[int, np.ndarray, np.ndarray], None], n_jobs: int | None
+    def _route(
+        self,
+        table: Table,
+        values: np.ndarray,
+        leaves: np.ndarray,
+        means: np.ndarray,
+        n_jobs: int | None,
     ) -> None:
+        n_lanes, values = table.shape[0] * self.n_trees, readonly(values)
+        if n_lanes <= FEW_LANES and type(table) is np.ndarray:
+            lanes = np.empty((3, n_lanes), np.uint32)
+            _route(self.routes, readonly(table), self.features, lanes, values, leaves, means)
+            return
         if issparse(table):
             table = table.tocsr()  # type: ignore[union-attr]
 
-        def visit_span(span: tuple[int, int]) -> None:
-            for tile in dense_tiles(table, self.features, *span):
-                visit(*tile)
+        def route_span(span: tuple[int, int]) -> None:
+            lanes = np.empty((3, LANES), np.uint32)
+            for first, tile, columns in dense_tiles(table, self.features, *span):
+                _route(self.routes, tile, columns, lanes, values, leaves[first:], means[first:])
 
-        n_rows = table.shape[0]
-        n_threads = threads_worth_starting(
-            effective_n_jobs(n_jobs), n_rows * len(self.routes.roots) * 8
-        )
-        spans = even_spans(n_rows, max(n_threads, n_rows // ROWS_PER_SPAN))
-        map_in_threads(visit_span, spans, n_threads)
+        n_threads = threads_worth_starting(n_jobs, 4 * n_lanes)
+        n_spans = n_threads * (1 + n_lanes // (STEPS_PER_SPAN * n_threads))
+        map_in_threads(route_span, even_spans(table.shape[0], n_spans), n_threads)
+
+
+_NO_LEAVES, _NO_VALUES, _NO_MEANS = np.empty((0, 0), np.intp), np.empty((0, 0, 0)), np.empty((0, 0, 0))
 
 
 @kernel
@@ -109,12 +119,13 @@ def _pack(
     for node in range(len(feature)):
         step = steps[root + node]
         if feature[node] < 0:
-            step.threshold, step.right, step.question = np.nan, root + node, 0
+            step.bound, step.right, step.question = -np.inf, root + node, 0
         else:
             flags = MISSING_LEFT * missing_go_to_left[node] + CATEGORICAL * np.isnan(
                 threshold[node]
             )
-            step.threshold, step.right = threshold[node], root + right[node]
+            step.bound = np.nextafter(threshold[node], np.inf) if threshold[node] < np.inf else np.nan
+            step.right = root + right[node]
             step.question = position[feature[node]] << FLAG_BITS | flags
 
 
@@ -139,23 +150,66 @@ def goes_left(routes: Routes, node: Any, value: float) -> bool:
     if step.question & CATEGORICAL:
         start, stop = routes.category_offsets[node], routes.category_offsets[node + 1]
         return is_listed(routes.category_levels, start, stop, value) != missing_left
-    return (value <= step.threshold) | (np.isnan(value) & missing_left)
+    return missing_left if np.isnan(value) else not value >= step.bound
+
+
+@helper
+def _descend(
+    routes: Routes, tile: np.ndarray, columns: np.ndarray, lanes: np.ndarray, n_active: int
+) -> None:
+    """Take lanes to their leaves.
+
+    `lanes[0]` holds each lane's node, `lanes[1]` its row, and `lanes[2]` the lanes still moving.
+    """
+    nodes, rows, active = lanes[0], lanes[1], lanes[2]
+    while n_active:
+        n_moving = 0
+        for lane in active[:n_active]:
+            node, cells = np.int64(nodes[lane]), tile[rows[lane]]
+            for _ in range(STEPS_PER_ROUND):
+                step = routes.steps[np.uint64(node)]
+                value = np.float64(cells[columns[step.question >> np.uint32(FLAG_BITS)]])
+                if np.isnan(value) | np.isnan(step.bound):
+                    node = either(goes_left(routes, node, value), node + 1, step.right)
+                else:
+                    node = either(value < step.bound, node + 1, step.right)
+            nodes[lane], active[np.uint64(n_moving)] = node, lane
+            n_moving += routes.steps[np.uint64(node)].right != node
+        n_active = n_moving
 
 
 @kernel
-def _find_leaves(
-    routes: Routes,
+def _route(
+    packed: Routes,
     tile: np.ndarray,
     columns: np.ndarray,
     lanes: np.ndarray,
-    first_row: int,
+    values: np.ndarray,
     leaves: np.ndarray,
+    means: np.ndarray,
 ) -> None:
-    for tree in range(len(routes.roots)):
-        for row in range(len(tile)):
-            node = np.int64(routes.roots[tree])
-            while routes.steps[node].right != node:
-                step = routes.steps[node]
-                value = tile[row, columns[step.question >> FLAG_BITS]]
-                node = node + 1 if goes_left(routes, node, value) else np.int64(step.right)
-            leaves[tree, first_row + row] = node - routes.roots[tree]
+    """Fill `leaves`, or `means` if there are `values`. Few rows share their lanes between trees."""
+    routes, n_trees = by_reference(packed), len(packed.roots)
+    width = values.shape[1] * values.shape[2]
+    flat_values, flat_means = values.flat, means.flat
+    for first_row in range(0, len(tile), lanes.shape[1]):
+        n_rows = min(lanes.shape[1], len(tile) - first_row)
+        trees_at_once = lanes.shape[1] // n_rows
+        for first_tree in range(0, n_trees, trees_at_once):
+            trees, lane = range(first_tree, min(first_tree + trees_at_once, n_trees)), np.uint64(0)
+            for tree in trees:
+                for row in range(n_rows):
+                    lanes[0, lane], lanes[1, lane], lanes[2, lane] = routes.roots[tree], row, lane
+                    lane += np.uint64(1)
+            _descend(routes, tile[first_row:], columns, lanes, np.int64(lane))
+            lane = np.uint64(0)
+            for tree in trees:
+                for row in range(first_row, first_row + n_rows):
+                    leaf = np.int64(lanes[0, lane])
+                    lane += np.uint64(1)
+                    if width == 0:
+                        leaves[np.uint64(row), tree] = leaf - routes.roots[tree]
+                    for index in range(width):
+                        flat_means[row * width + index] += flat_values[leaf * width + index]
+        for index in range(first_row * width, (first_row + n_rows) * width * (n_trees > 1)):
+            flat_means[index] /= n_trees

@@ -149,12 +149,12 @@ class Tree:
     def apply(self, X: Table) -> np.ndarray:
         """Return each row's leaf. X holds numbers, with a category as its level's position."""
         if not isinstance(X, ColumnTable):
-            X = check_array(X, accept_sparse="csr", ensure_all_finite=False)
+            X = check_array(X, "csr", dtype=(np.float64, np.float32), ensure_all_finite=False)
         if X.shape[1] != self.n_features:
             raise ValueError(f"X has {X.shape[1]} features, but the tree has {self.n_features}.")
         if issparse(X):
             X.check_format()  # type: ignore[union-attr]
-        return self.router.apply(X)[0]
+        return self.router.apply(X)[:, 0]
 
     def predict(self, X: Table) -> np.ndarray:
         """Return each row's leaf value; the outputs' axis is dropped if there is only one."""
