@@ -47,7 +47,9 @@ def _emit_count_below(context: Any, builder: Any, signature: Any, arguments: lis
     vector = ir.VectorType(ir.IntType(64), VECTOR_LENGTH)
     items = builder.load(builder.bitcast(builder.gep(data, [start]), vector.as_pointer()), align=8)
     first = builder.insert_element(vector(ir.Undefined), limit, ir.IntType(32)(0))
-    limits = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), VECTOR_LENGTH)(None))
+    limits = builder.shuffle_vector(
+        first, first, ir.VectorType(ir.IntType(32), VECTOR_LENGTH)(None)
+    )
     mask = builder.bitcast(builder.icmp_signed("<", items, limits), ir.IntType(VECTOR_LENGTH))
     return builder.ctpop(builder.zext(mask, ir.IntType(64)))
 

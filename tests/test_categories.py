@@ -14,7 +14,9 @@ SPLITTERS = ["best", "hist", "random"]
 @pytest.mark.parametrize("n_rows", [30, 3000])
 def test_an_identifier_gets_no_importance(splitter, n_rows):
     rng = np.random.default_rng(0)
-    X = pd.DataFrame({"id": [f"c{row}x" for row in range(n_rows)], "x": rng.integers(9, size=n_rows)})
+    X = pd.DataFrame(
+        {"id": [f"c{row}x" for row in range(n_rows)], "x": rng.integers(9, size=n_rows)}
+    )
     y = X["x"] + rng.normal(0, 2, n_rows) > 4
     model = DecisionTreeClassifier(splitter=splitter, random_state=0).fit(X, y)
     assert model.feature_importances_.tolist() == [0, 1]
@@ -54,7 +56,9 @@ def test_each_class_gets_its_ordering(task):
 def test_absolute_error_scans_levels_as_rows():
     level = np.tile([0, 1, 2, 3, np.nan], 6)[:, np.newaxis]
     y = np.tile([5.0, 1, 5, 1, 5], 6)
-    model = DecisionTreeRegressor(criterion="absolute_error", categorical_features=[0]).fit(level, y)
+    model = DecisionTreeRegressor(criterion="absolute_error", categorical_features=[0]).fit(
+        level, y
+    )
     assert model.get_n_leaves() == 2
     np.testing.assert_array_equal(model.predict(level), y)
 

@@ -36,7 +36,9 @@ def test_ranks_tell_apart_values_that_differ_in_the_last_bit():
     )
     entries = columns.copy()
     missing_codes = rank_columns(entries)
-    for values, column, missing_code in zip(columns, entries.view("i8"), missing_codes, strict=True):
+    for values, column, missing_code in zip(
+        columns, entries.view("i8"), missing_codes, strict=True
+    ):
         distinct, ranks = np.unique(values, return_inverse=True)
         np.testing.assert_array_equal(column, np.sort(ranks << 32 | np.arange(500)))
         assert missing_code == np.count_nonzero(~np.isnan(distinct))
@@ -139,7 +141,9 @@ def test_a_threshold_lies_midway_between_occupied_bins():
     rng = np.random.default_rng(10)
     x = rng.random(20_000)
     is_outer = (x < 0.2) | (x > 0.6)
-    deep = DecisionTreeRegressor(**HIST).fit(np.column_stack([x, is_outer]), 9 * is_outer + (x > 0.6))
+    deep = DecisionTreeRegressor(**HIST).fit(
+        np.column_stack([x, is_outer]), 9 * is_outer + (x > 0.6)
+    )
     assert deep.tree_.threshold[deep.tree_.feature == 0] == pytest.approx([0.4], abs=0.01)
 
 

@@ -28,7 +28,9 @@ def test_the_tree_is_scikit_learns(name, parameters):
     y = table @ [2, -1, 1] + 1 + rng.random(2000)
     y = y.astype(int) if name.endswith("Classifier") else y
     ours, theirs = (
-        getattr(library, name)(max_depth=5, min_samples_leaf=20, **parameters).fit(table, y, weights)
+        getattr(library, name)(max_depth=5, min_samples_leaf=20, **parameters).fit(
+            table, y, weights
+        )
         for library in (fasttree, sklearn_tree)
     )
     assert (ours.get_n_leaves(), ours.get_depth()) == (theirs.get_n_leaves(), theirs.get_depth())

@@ -35,7 +35,9 @@ def test_tickets(criterion, root):
 
 
 def test_churn_by_days():
-    tree = DecisionTreeClassifier().fit(column([10, 30, 60, 120, 200, 300]), [0, 0, 0, 1, 0, 1]).tree_
+    tree = (
+        DecisionTreeClassifier().fit(column([10, 30, 60, 120, 200, 300]), [0, 0, 0, 1, 0, 1]).tree_
+    )
     assert (tree.impurity[0], tree.threshold[0]) == (approx(0.444, abs=1e-3), 90)
     assert tree.impurity[[1, tree.right[0]]].mean() == approx(0.222, abs=1e-3)
 
@@ -72,6 +74,7 @@ def test_noise_columns_take_importance():
         flip_y=0.15, shuffle=False, random_state=0,
     )  # fmt: skip
     X = np.hstack([X, np.random.default_rng(0).normal(size=(1000, 10))])
+    X, _, y, _ = train_test_split(X, y, test_size=0.3, stratify=y, random_state=0)
     model = DecisionTreeClassifier().fit(X, y)
     assert model.score(X, y) == 1
     assert model.feature_importances_[3:].sum() == approx(0.21, abs=0.02)

@@ -50,7 +50,10 @@ def test_sets_of_levels(task, seed, weights, splitter):
     rng = np.random.default_rng(seed)
     levels = np.append(np.arange(5.0), rng.integers(5, size=45))
     X = np.column_stack([levels, rng.integers(3, size=50)])
-    y, w = make_targets(task, rng.normal(size=5)[levels.astype(int)], rng), make_weights(rng, 50, weights)
+    y, w = (
+        make_targets(task, rng.normal(size=5)[levels.astype(int)], rng),
+        make_weights(rng, 50, weights),
+    )
     X[5:, 0][rng.random(45) < 0.1] = np.nan
     model = make_tree(task, categorical_features=[0], splitter=splitter).fit(X, y, w)
     check_tree(model, X, y, w, categorical=[0])
@@ -63,7 +66,10 @@ def test_sparse_gives_the_dense_tree(task, splitter, max_features):
     rng = np.random.default_rng(1)
     X, signal = make_table(rng, 150, (2, 7, 40, 5000) * 3)
     X[rng.random(X.shape) < np.linspace(0.2, 1, 12)] = 0
-    y, w = make_targets(task, signal, rng), make_weights(rng, 150, "real" if max_features else "none")
+    y, w = (
+        make_targets(task, signal, rng),
+        make_weights(rng, 150, "real" if max_features else "none"),
+    )
     parameters = {"splitter": splitter, "max_features": max_features, "random_state": 0}
     dense = make_tree(task, **parameters).fit(X, y, w)
     sparse = make_tree(task, **parameters).fit(csc_array(X), y, w)

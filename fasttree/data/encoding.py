@@ -38,7 +38,7 @@ FEATURE = np.dtype(
 )
 
 PROBE_ROWS = 2048  # enough to tell few values from many
-MIN_SAMPLE_ROWS, MAX_SAMPLE_ROWS = 32_768, 262_144  # for quantiles
+MIN_SAMPLE_ROWS, MAX_SAMPLE_ROWS = 65_536, 262_144  # for quantiles
 MIN_ROWS_PER_VALUE = 4  # with fewer, an exact column is scanned faster than it is counted
 
 
@@ -116,7 +116,7 @@ def level_bins(n_levels: np.ndarray, max_bins: int) -> BinEdges:
 
 
 def sample_size(n_rows: int) -> int:
-    return min(max(MIN_SAMPLE_ROWS, n_rows // 32), MAX_SAMPLE_ROWS)
+    return min(max(MIN_SAMPLE_ROWS, n_rows // 16), MAX_SAMPLE_ROWS)
 
 
 def _bin_columns(

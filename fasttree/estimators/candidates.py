@@ -85,7 +85,9 @@ def split_candidates(
         tree.weighted_n_node_samples[0] * limits.min_leaf_share / weights.sum(),
         _bounds(tree, int(node), limits.directions),
     )
-    found.sort(key=lambda split: (-float(f"{split.merit:.9e}"), split.feature != tree.feature[node]))
+    found.sort(
+        key=lambda split: (-float(f"{split.merit:.9e}"), split.feature != tree.feature[node])
+    )
     return Candidates(
         {
             "feature": default_name(schema, split.feature),

@@ -141,7 +141,7 @@ class BaseForest(MetaEstimatorMixin, BaseModel):
             estimator = object.__new__(self._tree_class)
             vars(estimator).update(vars(template), **attributes, random_state=seed, tree_=tree)
             estimators.append(estimator)
-        if data.schema.names is not None:
+        if data.schema.columns:
             used = np.concatenate([np.unique(member.tree_.feature) for member in estimators])
             warn_of_identifiers(data.schema, data.table, np.unique(used[used >= 0]))
         if self.oob_score:

@@ -74,8 +74,8 @@ class BaseTree(BaseModel):
 
     def _finish(self, data: TrainingData, tree: Tree, **attributes: Any) -> Self:
         """Become the fitted model of `tree`."""
-        if data.schema.names is not None:
-            warn_of_identifiers(data.schema, data.table, np.unique(tree.feature[tree.feature >= 0]))
+        if data.schema.columns:
+            warn_of_identifiers(data.schema, data.table, tree.router.features)
         self._set_fitted(self._describe(data.schema, data.targets) | {"tree_": tree} | attributes)
         return self
 

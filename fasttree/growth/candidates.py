@@ -35,7 +35,15 @@ def find_candidates(
     bounds: tuple[float, float],
 ) -> list[Candidate]:
     """Search the node that holds the rows with weight, within its monotonic `bounds`."""
-    limits = replace(limits, max_features=None, max_depth=1, max_leaves=None, min_leaf_share=min_leaf_share, draws_thresholds=False, keeps_all=True)
+    limits = replace(
+        limits,
+        max_features=None,
+        max_depth=1,
+        max_leaves=None,
+        min_leaf_share=min_leaf_share,
+        draws_thresholds=False,
+        keeps_all=True,
+    )
     workspace = Workspace(encoding, objective, weights, limits, np.zeros(1, bool), may_consume=True)
     worker, n_rows = workspace.new_worker(), len(workspace.rows)
     builder = worker.builder

@@ -88,8 +88,8 @@ def _is_allowed(worker: Any, node: Any, cursor: Cursor, feature: int) -> bool:
         return False
     if min(cursor.weight, criterion.right_weight(cursor)) < rules.min_leaf_weight:
         return False
-    if not rules.is_monotonic:
-        return True
+    if not rules.is_monotonic or rules.directions[feature] == 0:
+        return True  # the children of a free feature are clipped to their bounds instead
     left, right = criterion.child_values(cursor)
     slack = TIE_TOLERANCE * abs(left - right) + 2.0**-50 * (abs(left) + abs(right))
     is_bounded = node.floor - slack <= min(left, right) and max(left, right) <= node.ceiling + slack

@@ -50,7 +50,6 @@ class Router:
         is_used = np.zeros(trees[0].n_features, bool)
         for tree in trees:
             is_used[tree.feature[tree.feature >= 0]] = True
-        is_used[0] |= not is_used.any()  # leaves read, and ignore, the first used feature
         self.features = np.flatnonzero(is_used).astype(np.uint32)
         position = np.maximum(np.cumsum(is_used, dtype=np.int64) - 1, 0)
 
@@ -103,7 +102,11 @@ class Router:
         map_in_threads(route_span, even_spans(table.shape[0], n_spans), n_threads)
 
 
-_NO_LEAVES, _NO_VALUES, _NO_MEANS = np.empty((0, 0), np.intp), np.empty((0, 0, 0)), np.empty((0, 0, 0))
+_NO_LEAVES, _NO_VALUES, _NO_MEANS = (
+    np.empty((0, 0), np.intp),
+    np.empty((0, 0, 0)),
+    np.empty((0, 0, 0)),
+)
 
 
 @kernel
@@ -124,7 +127,9 @@ def _pack(
             flags = MISSING_LEFT * missing_go_to_left[node] + CATEGORICAL * np.isnan(
                 threshold[node]
             )
-            step.bound = np.nextafter(threshold[node], np.inf) if threshold[node] < np.inf else np.nan
+            step.bound = (
+                np.nextafter(threshold[node], np.inf) if threshold[node] < np.inf else np.nan
+            )
             step.right = root + right[node]
             step.question = position[feature[node]] << FLAG_BITS | flags
 
@@ -201,7 +206,8 @@ def _route(
                 for row in range(n_rows):
                     lanes[0, lane], lanes[1, lane], lanes[2, lane] = routes.roots[tree], row, lane
                     lane += np.uint64(1)
-            _descend(routes, tile[first_row:], columns, lanes, np.int64(lane))
+            if len(columns):  # otherwise every root is a leaf
+                _descend(routes, tile[first_row:], columns, lanes, np.int64(lane))
             lane = np.uint64(0)
             for tree in trees:
                 for row in range(first_row, first_row + n_rows):
