@@ -1,12 +1,16 @@
 """Fast decision trees and forests with scikit-learn's interface."""
 
+from fasttree import impurity
 from fasttree.estimators.candidates import split_candidates
+from fasttree.estimators.cv import DecisionTreeClassifierCV, DecisionTreeRegressorCV
+from fasttree.estimators.explanation import explain
 from fasttree.estimators.forests import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from fasttree.estimators.persistence import load, save
 from fasttree.estimators.trees import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
@@ -23,7 +27,9 @@ from fasttree.tree.tree import Tree
 
 __all__ = [
     "DecisionTreeClassifier",
+    "DecisionTreeClassifierCV",
     "DecisionTreeRegressor",
+    "DecisionTreeRegressorCV",
     "ExtraTreeClassifier",
     "ExtraTreeRegressor",
     "ExtraTreesClassifier",
@@ -31,11 +37,15 @@ __all__ = [
     "RandomForestClassifier",
     "RandomForestRegressor",
     "Tree",
+    "explain",
     "export_graphviz",
     "export_rules",
     "export_sql",
     "export_text",
+    "impurity",
+    "load",
     "plot_tree",
+    "save",
     "split_candidates",
     "to_sklearn",
 ]

@@ -3,11 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import effective_n_jobs
 from sklearn.base import is_classifier
 
 from fasttree.export.view import check_model
 from fasttree.tree.contributions import contributions
+from fasttree.tree.traversal import Router
 
 
 class Explanation(NamedTuple):
@@ -36,7 +36,9 @@ def explain(model: Any, X: Any) -> Explanation:
     """
     check_model(model)
     trees = [member.tree_ for member in getattr(model, "estimators_", [model])]
-    values, baseline = contributions(trees, model._read(X), effective_n_jobs(model.n_jobs))
+    router = Router(trees)
+    table = model._read(X, router.features)
+    values, baseline = contributions(trees, router, table, model._n_threads())
     outputs = slice(None) if model.n_outputs_ > 1 else 0
     classes = slice(None) if is_classifier(model) else 0
     return Explanation(values[:, :, outputs, classes], baseline[outputs, classes])

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from fasttree.data.features import warn_of_identifiers
 from fasttree.data.targets import apply_class_weight
 from fasttree.estimators.base import BaseModel, TrainingData
+from fasttree.estimators.pruning import Pruning
 from fasttree.estimators.tasks import (
     CLASSIFIER_CONSTRAINTS,
     REGRESSOR_CONSTRAINTS,
@@ -23,7 +24,7 @@ from fasttree.tree.pruning import prune_by_cost
 from fasttree.tree.tree import Tree
 
 
-class BaseTree(BaseModel):
+class BaseTree(Pruning, BaseModel):
     """One tree. `check_input` is accepted and has no effect: the checks cost next to nothing."""
 
     __metadata_request__fit = {"check_input": metadata_routing.UNUSED}

@@ -23,7 +23,7 @@ from fasttree.export.storage import ALIGNMENT
 from fasttree.tree.schema import Column, Schema
 from fasttree.tree.tree import ARRAY_DTYPES, Tree
 
-RAW_DTYPE = re.compile(r"[<|][biufSUMm][1-9]\d{0,8}(\[\w+\])?")
+RAW_DTYPE = re.compile(r"[<|][biufSUMm][1-9]\d{0,8}(\[([1-9]\d{0,8})?[A-Za-z]+\])?")
 MT19937_WORDS = 624
 SPLITTERS = {
     name: getattr(model_selection, name)

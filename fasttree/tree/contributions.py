@@ -73,13 +73,13 @@ class _Scratch(NamedTuple):
 
 
 def contributions(
-    trees: Sequence[Tree], table: Table, n_threads: int = 1
+    trees: Sequence[Tree], router: Router, table: Table, n_threads: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the SHAP values and the baseline of the mean of `trees`.
+    """Return the SHAP values and the baseline of the mean of `trees`, which `router` packs.
 
     The baseline has the shape of one node's value, and the values add rows and features in front.
     """
-    first_tree, router = trees[0], Router(trees)
+    first_tree = trees[0]
     # Two class shares add up to 1, so what one gains the other loses.
     is_binary = bool(np.all(first_tree.n_classes == 2))
     plans = [
