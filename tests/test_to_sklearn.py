@@ -113,6 +113,15 @@ def test_the_copy_shares_nothing_and_can_be_fitted_again():
     assert clone(copy).fit(X, before).score(X, before) == 1
 
 
+def test_a_cross_validated_tree_becomes_a_plain_one():
+    X = decimals(100, 0)
+    model = fasttree.DecisionTreeRegressorCV().fit(X, X[:, 0].round() + decimals(100, 1)[:, 0])
+    copy = to_sklearn(model, X)
+    assert type(copy) is sklearn.tree.DecisionTreeRegressor
+    assert copy.ccp_alpha == model.ccp_alpha_
+    np.testing.assert_array_equal(copy.predict(X), model.predict(X))
+
+
 @pytest.mark.parametrize("name", TREES[:2] + FORESTS[:2])
 def test_shap_values_add_up_to_the_models_output(name):
     X = decimals(200, 0)
