@@ -60,7 +60,7 @@ def test_sets_of_levels(task, seed, weights, splitter):
 
 
 @pytest.mark.parametrize("task", [TASKS[0], TASKS[2], TASKS[4], TASKS[7]], ids=task_id)
-@pytest.mark.parametrize("splitter", ["best", "random"])
+@pytest.mark.parametrize("splitter", ["best", "hist", "random"])
 @pytest.mark.parametrize("max_features", [None, 1, 4])
 def test_sparse_gives_the_dense_tree(task, splitter, max_features):
     rng = np.random.default_rng(1)
@@ -70,7 +70,7 @@ def test_sparse_gives_the_dense_tree(task, splitter, max_features):
         make_targets(task, signal, rng),
         make_weights(rng, 150, "real" if max_features else "none"),
     )
-    parameters = {"splitter": splitter, "max_features": max_features, "random_state": 0}
+    parameters = {"splitter": splitter, "max_features": max_features, "max_bins": 9, "random_state": 0}
     dense = make_tree(task, **parameters).fit(X, y, w)
     sparse = make_tree(task, **parameters).fit(csc_array(X), y, w)
     assert_same_tree(dense.tree_, sparse.tree_)

@@ -7,7 +7,7 @@ import numpy as np
 from fasttree._jit import inlined, kernel, readonly
 from fasttree._threads import even_spans, map_in_threads
 from fasttree.data.bin_edges import BinEdges, plan_bins
-from fasttree.data.entries import unsigned
+from fasttree.data.entries import signed, unsigned
 from fasttree.data.loading import CELLS_PER_TASK, load_columns, row_spans, take_rows
 from fasttree.tree.table import Table, dense_tiles
 
@@ -126,7 +126,7 @@ def _assign(
             n_unlisted = n_missing = 0
             for row in range(start, min(start + ROWS_PER_BLOCK, len(tile))):
                 value = np.float64(tile[unsigned(row), column])
-                code = np.int64(first_codes[unsigned(_cell_of(value, origin, scale, last))])
+                code = signed(first_codes[unsigned(_cell_of(value, origin, scale, last))])
                 remaining = reach
                 while remaining:  # as many steps for every value, so the branch is predictable
                     step = (remaining + 1) >> 1

@@ -16,7 +16,9 @@ CODE_SHIFT = 32
 IS_BIN = 1 << 31
 INDEX_MASK = IS_BIN - 1
 
-# An unsigned index spares Numba's test for a negative one.
+# Kernels compute in int64, since mixing in a uint64 gives floats. An index is made unsigned last,
+# which spares Numba's test for a negative one.
+signed: Any = np.int64
 unsigned: Any = np.uint64
 
 

@@ -9,6 +9,7 @@ from fasttree._jit import kernel, readonly
 from fasttree.data.encoding import FEATURE, midpoints
 from fasttree.data.entries import INDEX_MASK, code_of, index_of, make_entry
 from fasttree.data.ranking import rank_columns
+from fasttree.data.sparse_binning import bin_sparse
 
 
 @dataclass
@@ -22,16 +23,24 @@ class SparseEncoding:
     by_column: np.ndarray  # entries of (code, row), sorted within each column
     row_starts: np.ndarray
     by_row: np.ndarray  # entries of (place in `by_column`, feature)
+    edges: dict[int, np.ndarray]  # of the features whose values are bins; see `bin_sparse`
 
     def thresholds(self, feature: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
         """Return the thresholds between the entries `lower` and `upper`."""
-        return midpoints(self.values[code_of(lower)], self.values[code_of(upper)])
+        low, high = self.values[code_of(lower)], self.values[code_of(upper)]
+        for binned in self.edges.keys() & set(feature.tolist()):
+            edges, at = self.edges[binned], feature == binned
+            zero_bin = np.searchsorted(edges, 0.0)
+            low[at] = edges[low[at].astype(int) + zero_bin]
+            high[at] = edges[high[at].astype(int) + zero_bin - 1]
+        return midpoints(low, high)
 
 
-def encode_sparse(matrix: Any) -> SparseEncoding:
-    """Encode a canonical CSC matrix."""
+def encode_sparse(matrix: Any, weights: np.ndarray | None, max_bins: int | None) -> SparseEncoding:
+    """Encode a canonical CSC matrix, exactly unless there are `max_bins`."""
     if matrix.nnz >= INDEX_MASK:
         raise ValueError(f"X has {matrix.nnz:,} stored values; the limit is {INDEX_MASK - 1:,}.")
+    matrix, edges = bin_sparse(matrix, weights, max_bins) if max_bins else (matrix, {})
     n_rows, n_features = matrix.shape
     is_kept = matrix.data != 0
     rows = matrix.indices[is_kept].astype(np.int32)
@@ -51,7 +60,9 @@ def encode_sparse(matrix: Any) -> SparseEncoding:
     cursors = column_starts.copy(), row_starts.copy()
     _distribute(readonly(in_order), rows, columns, *cursors, by_column, by_row)
     zero_code = int(np.searchsorted(values, 0.0))
-    return SparseEncoding(features, values, zero_code, column_starts, by_column, row_starts, by_row)
+    return SparseEncoding(
+        features, values, zero_code, column_starts, by_column, row_starts, by_row, edges
+    )
 
 
 def _starts(groups: np.ndarray, n_groups: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """`BaseForest`: many trees grown on one encoding, and predicted from in one pass."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
@@ -239,7 +239,7 @@ class BaseForest(MetaEstimatorMixin, BaseModel):
         return iter(self.estimators_)
 
 
-def _meaning(attributes: dict[str, Any]) -> tuple:
+def _meaning(attributes: Mapping[str, Any]) -> tuple:
     """Return what a tree's features, levels and class positions stand for."""
     schema, classes = attributes["schema_"], attributes.get("classes_", [])
     levels = {at: column.levels for at, column in schema.columns.items() if column.levels}

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasttree._jit import helper, inlined
-from fasttree.data.entries import index_of, make_entry, unsigned
+from fasttree.data.entries import index_of, make_entry, signed, unsigned
 from fasttree.data.ranking import bit_length
 from fasttree.growth.criteria import ROUNDING, Cursor, SquaredErrors, conclude, enter_sums
 from fasttree.growth.sorting import sort_entries
@@ -59,7 +59,7 @@ class AbsoluteError(SquaredErrors):
     ) -> None:
         weight, loss, is_pure = 0.0, 0.0, True
         for row in rows:
-            weight += self.weight_of(np.int64(row))
+            weight += self.weight_of(signed(row))
         for output in range(self.n_outputs()):
             entries = self.sort_by_target(rows, output, scratch)
             place, below = -1, 0.0
@@ -71,9 +71,7 @@ class AbsoluteError(SquaredErrors):
                 median = median / 2 + self.target(index_of(entries[place + 1]), output) / 2
             total = 0.0
             for row in rows:
-                amount = self.weight_of(np.int64(row)) * (
-                    self.target(np.int64(row), output) - median
-                )
+                amount = self.weight_of(signed(row)) * (self.target(signed(row), output) - median)
                 total, loss = total + amount, loss + abs(amount)
             summary[VALUE, output] = summary[CENTRE, output] = median
             summary[TOTAL, output] = total

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasttree._jit import helper, inlined
-from fasttree.data.entries import unsigned
+from fasttree.data.entries import signed, unsigned
 from fasttree.growth.state import CENTRE, TOTAL, VALUE, record
 
 TIE_TOLERANCE = 2.0**-33  # of the node's loss: about 1e-10
@@ -229,9 +229,9 @@ class _Classes:
             totals[channel] = summary[CENTRE, channel] = 0.0
         weight = 0.0
         for row in rows:
-            weight += self.weight_of(np.int64(row))
+            weight += self.weight_of(signed(row))
             for output in range(self.n_outputs()):
-                totals[self.target(np.int64(row), output)] += self.weight_of(np.int64(row))
+                totals[self.target(signed(row), output)] += self.weight_of(signed(row))
         n_present, loss = 0, 0.0
         for channel in range(len(totals)):
             summary[VALUE, channel] = totals[channel] / weight
@@ -265,9 +265,9 @@ class _Numbers:
             weight, mean, is_constant = average(self, rows, output)
             total = squares = 0.0
             for row in rows:
-                distance = self.target(np.int64(row), output) - mean
-                total += self.weight_of(np.int64(row)) * distance
-                squares += self.weight_of(np.int64(row)) * distance * distance
+                distance = self.target(signed(row), output) - mean
+                total += self.weight_of(signed(row)) * distance
+                squares += self.weight_of(signed(row)) * distance * distance
             summary[VALUE, output] = mean + total / weight
             summary[TOTAL, output], summary[CENTRE, output] = total, mean
             loss += squares - total * total / weight
@@ -278,12 +278,12 @@ class _Numbers:
 @helper
 def average(criterion: Any, rows: np.ndarray, output: int) -> tuple[float, float, bool]:
     """Return the rows' weight, their mean target, and whether their targets are all equal."""
-    first = criterion.target(np.int64(rows[0]), output)
+    first = criterion.target(signed(rows[0]), output)
     weight, total, is_constant = 0.0, 0.0, True
     for row in rows:
-        target = criterion.target(np.int64(row), output)
-        weight += criterion.weight_of(np.int64(row))
-        total += criterion.weight_of(np.int64(row)) * target
+        target = criterion.target(signed(row), output)
+        weight += criterion.weight_of(signed(row))
+        total += criterion.weight_of(signed(row)) * target
         is_constant &= target == first
     return weight, first if is_constant else total / weight, is_constant
 
@@ -382,8 +382,8 @@ class TwoClassGini(SquaredError):
     def summarize(self: Any, rows: np.ndarray, summary: np.ndarray, node: Any, _: Any) -> None:
         zeros = ones = 0.0
         for row in rows:
-            weight = self.weight_of(np.int64(row))
-            share = weight * self.target(np.int64(row), 0)
+            weight = self.weight_of(signed(row))
+            share = weight * self.target(signed(row), 0)
             zeros, ones = zeros + (weight - share), ones + share
         weight = zeros + ones
         summary[VALUE, 0], summary[VALUE, 1] = zeros / weight, ones / weight
@@ -405,9 +405,9 @@ class Poisson(SquaredErrors):
             magnitude += weight * mean
             is_pure &= is_constant
             for row in rows:
-                target = self.target(np.int64(row), output)
+                target = self.target(signed(row), output)
                 deviance = mean - target + (target * np.log(target / mean) if target else 0.0)
-                loss += self.weight_of(np.int64(row)) * deviance
+                loss += self.weight_of(signed(row)) * deviance
         conclude(node, weight, loss * self.scale, 8 * magnitude, is_pure)
 
     @inlined

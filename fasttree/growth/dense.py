@@ -6,7 +6,7 @@ import numpy as np
 
 from fasttree._jit import helper, inlined
 from fasttree.data.encoding import BINNED, RAW, SORTED
-from fasttree.data.entries import code_of, index_of, make_entry, unsigned
+from fasttree.data.entries import code_of, index_of, make_entry, signed, unsigned
 from fasttree.growth.histogram import count_levels, count_row, list_occupied, update_histograms
 from fasttree.growth.partition import partition, side_of
 from fasttree.growth.random_cut import cut_at_random
@@ -79,9 +79,9 @@ class DenseSource(NamedTuple):
     @inlined
     def code_at(self: Any, storage: int, position: int, row: Any) -> int:
         if storage == BINNED:
-            at = np.int64(row) * self.row_stride + position * self.column_stride
-            return np.int64(self.binned[unsigned(at)])
-        return np.int64(self.ranks[unsigned(position), row])
+            at = signed(row) * self.row_stride + position * self.column_stride
+            return signed(self.binned[unsigned(at)])
+        return signed(self.ranks[unsigned(position), row])
 
     @helper
     def list_rows(self: Any, feature: Any, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
@@ -111,9 +111,7 @@ class DenseSource(NamedTuple):
         is_countable = storage == BINNED and criterion.scans_bins()
         if is_countable and _counting_is_cheaper(len(rows), n_codes, criterion.n_channels()):
             for row in rows:
-                count_row(
-                    criterion, np.int64(row), scratch.bins, self.code_at(BINNED, position, row)
-                )
+                count_row(criterion, signed(row), scratch.bins, self.code_at(BINNED, position, row))
             entries = list_occupied(scratch.bins, criterion.width, n_codes, scratch.entries)
             return Gathered(entries, scratch.bins, EVERY_CUT, True)
         entries = self.list_rows(feature, rows, scratch.entries)

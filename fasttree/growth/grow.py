@@ -30,7 +30,7 @@ def encode(
     n_threads: int,
 ) -> Encoding:
     if issparse(table):
-        return encode_sparse(table)
+        return encode_sparse(table, weights, max_bins if splitter == "hist" else None)
     return encode_dense(
         table,
         schema.category_sizes(),

@@ -10,7 +10,7 @@ import numpy as np
 
 from fasttree._jit import helper, inlined
 from fasttree.data.encoding import BINNED
-from fasttree.data.entries import IS_BIN, code_of, index_of, make_entry, unsigned
+from fasttree.data.entries import IS_BIN, code_of, index_of, make_entry, signed, unsigned
 from fasttree.growth.state import CENTRE, COUNTED, INHERITED, NO_HISTOGRAM, TOTAL
 
 # Subtraction cancels digits. A child with less than this part of the weight or loss that was last
@@ -94,11 +94,11 @@ def count_node(worker: Any, node: Any, at: int, columns: np.ndarray, sign: float
             for index in range(source.bin_starts[column], source.bin_starts[column + 1]):
                 bins[unsigned(index)] = 0.0
     for row in worker.builder.rows[node.start : node.end]:
-        row_start = np.int64(row) * source.row_stride
+        row_start = signed(row) * source.row_stride
         for output in range(criterion.n_outputs()):
-            cell = criterion.cell(np.int64(row), output, centre)
+            cell = criterion.cell(signed(row), output, centre)
             for column in columns:
-                code = np.int64(source.binned[unsigned(row_start + column)])
+                code = signed(source.binned[unsigned(row_start + column)])
                 bin_at = source.bin_starts[column] + code * criterion.width
                 criterion.add_to_bin(bins, bin_at, cell, sign)
 

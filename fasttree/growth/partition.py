@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from fasttree._jit import helper, inlined
-from fasttree.data.entries import index_of, unsigned
+from fasttree.data.entries import index_of, signed, unsigned
 from fasttree.growth.sorting import copy_into
 
 
@@ -24,7 +24,7 @@ def partition(items: np.ndarray, goes_left: np.ndarray, spare: np.ndarray) -> in
         # Each item is written to both sides and one side advances: there is no branch to guess.
         item = items[place]
         items[unsigned(n_left)] = spare[unsigned(place - n_left)] = item
-        n_left += np.int64(goes_left[index_of(np.int64(item))])
+        n_left += signed(goes_left[index_of(signed(item))])
     copy_into(spare, items[n_left:])
     return n_left
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fasttree._jit import helper
 from fasttree.data.encoding import RAW_MISSING_CODE
-from fasttree.data.entries import make_entry, unsigned
+from fasttree.data.entries import make_entry, signed, unsigned
 from fasttree.growth.seeds import THRESHOLD, hashed
 
 _LARGEST = float(np.finfo(np.float64).max)
@@ -42,7 +42,7 @@ def cut_at_random(
             entries[unsigned(tail)] = make_entry(RAW_MISSING_CODE, row)
             tail += 1
         else:
-            is_above = np.int64(value > threshold)
+            is_above = signed(value > threshold)
             entries[unsigned(front)] = entries[unsigned(back)] = make_entry(is_above, row)
             front, back = front + 1 - is_above, back - is_above
     return front

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fasttree._jit import helper, inlined
-from fasttree.data.entries import code_of
+from fasttree.data.entries import code_of, signed
 from fasttree.growth.categorical import chance_gain, keep_ordering, order_levels
 from fasttree.growth.histogram import clear_bins
 from fasttree.growth.scan import Gathered, is_constant, scan
@@ -71,7 +71,7 @@ def _search_features(
     first = 0 if keeps_one else first
     n_found, any_varies, best_merit, best_priority = first, False, -np.inf, -1
     for feature in features:
-        priority = hashed(node.seed, PRIORITY, np.int64(feature))
+        priority = hashed(node.seed, PRIORITY, signed(feature))
         bar = best_merit - 2 * node.tolerance
         if rules.by_ratio or rules.keeps_all or keeps_one:
             bar = -np.inf

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasttree._jit import helper, inlined
-from fasttree.data.entries import IS_BIN, code_of, index_of, make_entry, unsigned
+from fasttree.data.entries import IS_BIN, code_of, index_of, make_entry, signed, unsigned
 from fasttree.growth.histogram import count_row
 from fasttree.growth.random_cut import draw_threshold
 from fasttree.growth.scan import EVERY_CUT, Gathered
@@ -106,7 +106,7 @@ class SparseSource(NamedTuple):
         entries, n_entries = scratch.entries, 0
         for entry in self.column(split.feature):
             entries[unsigned(n_entries)] = entry
-            n_entries += np.int64(self.is_member[index_of(entry)])
+            n_entries += signed(self.is_member[index_of(entry)])
         if 0 < n_entries < node.end - node.start:
             n_entries = self.insert_zeros(worker, node, n_entries)
         only_cut = EVERY_CUT

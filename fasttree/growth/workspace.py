@@ -6,7 +6,7 @@ import numpy as np
 
 from fasttree._jit import kernel
 from fasttree.data.encoding import DenseEncoding
-from fasttree.data.entries import index_of, unsigned
+from fasttree.data.entries import index_of, signed, unsigned
 from fasttree.data.sparse_encoding import SparseEncoding
 from fasttree.growth import state
 from fasttree.growth.absolute_error import AbsoluteError
@@ -53,7 +53,7 @@ class Workspace:
         *,
         may_consume: bool = False,
     ) -> None:
-        """Rows without weight are left out. With `may_consume`, the encoding serves no other tree."""
+        """Rows without weight are left out. `may_consume` lets the encoding be reordered."""
         self.encoding, self.objective, self.cancelled = encoding, objective, cancelled
         self.n_table_rows = objective.y_shape[0]
         self.weight_unit, self.weights, self.rows = _weigh_rows(weights, self.n_table_rows)
@@ -204,7 +204,7 @@ class Workspace:
             n_stored = len(encoding.by_row)
             room = min(n_stored, (n_stored + 4 * self.n_features) // COLLECTING_COST) + 1
             return SparseSource(
-                **vars(encoding),
+                **{name: array for name, array in vars(encoding).items() if name != "edges"},
                 is_member=np.zeros(self.n_table_rows, np.uint8),
                 spans=np.empty((self.n_features, 2), np.int64),
                 collected=np.empty(room, np.int64),
@@ -251,4 +251,4 @@ def _keep_entries(lists: np.ndarray, is_kept: np.ndarray, out: np.ndarray) -> No
         kept, n_kept = out[column], 0
         for entry in lists[column]:
             kept[unsigned(n_kept)] = entry
-            n_kept += np.int64(is_kept[index_of(entry)])
+            n_kept += signed(is_kept[index_of(entry)])

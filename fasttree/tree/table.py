@@ -28,7 +28,7 @@ Table: TypeAlias = np.ndarray | ColumnTable | Any
 
 
 def dense_tiles(
-    table: Table, features: np.ndarray, start: int, stop: int
+    table: Any, features: np.ndarray, start: int, stop: int
 ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """Yield `(first_row, tile, columns)` over rows `[start, stop)`; a sparse table must be CSR.
 

@@ -160,7 +160,7 @@ def goes_left(routes: Routes, node: Any, value: float) -> bool:
 
 @helper
 def _descend(
-    routes: Routes, tile: np.ndarray, columns: np.ndarray, lanes: np.ndarray, n_active: int
+    routes: Routes, tile: np.ndarray, columns: np.ndarray, lanes: np.ndarray, n_active: Any
 ) -> None:
     """Take lanes to their leaves.
 
