@@ -95,7 +95,7 @@ class _ChoosingAlpha(BaseTree):
         for path, rows in folds:
             weights = np.ones(len(rows)) if all_weights is None else all_weights[rows]
             if weights.any():
-                leaves = path.tree.router.apply(_take_rows(table, rows), self.n_jobs)[0]
+                leaves = path.tree.router.apply(_take_rows(table, rows), self.n_jobs)[:, 0]
                 truth, shares = data.targets.y[rows], weights / weights.sum()
                 losses = squared_losses(path.tree, leaves, truth, shares, is_classifier(self))
                 yield -path.sum_over_leaves(losses, alphas)

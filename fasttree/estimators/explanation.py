@@ -38,7 +38,7 @@ def explain(model: Any, X: Any) -> Explanation:
     trees = [member.tree_ for member in getattr(model, "estimators_", [model])]
     router = Router(trees)
     table = model._read(X, router.features)
-    values, baseline = contributions(trees, router, table, model._n_threads())
+    values, baseline = contributions(trees, router, table, model.n_jobs)
     outputs = slice(None) if model.n_outputs_ > 1 else 0
     classes = slice(None) if is_classifier(model) else 0
     return Explanation(values[:, :, outputs, classes], baseline[outputs, classes])

@@ -117,7 +117,7 @@ def _recode(targets: Targets, classes: list[np.ndarray]) -> tuple[Targets, np.nd
         columns.append(np.array([position.get(label, -1) for label in found])[labels])
         unseen += found[[label not in position for label in found]].tolist()
     positions = np.column_stack(columns)
-    is_known = (positions >= 0).all(axis=1)
+    is_known = positions.min(axis=1) >= 0
     if unseen:
         message = f"y_val holds labels that are not among the model's classes_: {unseen[:10]}."
         if not is_known.any():

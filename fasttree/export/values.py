@@ -93,9 +93,10 @@ def _random_state_words(generator: np.random.RandomState) -> list[_Pending]:
 
 
 def _build_random_state(state: list[Any]) -> np.random.RandomState:
-    require(is_count(state[1], 0, MT19937_WORDS), "a RandomState's position is out of range")
+    words, position, has_gauss, gaussian = state
+    require(is_count(position, 0, MT19937_WORDS), "a RandomState's position is out of range")
     generator = np.random.RandomState(0)
-    generator.set_state(("MT19937", *state))
+    generator.set_state(("MT19937", words, position, has_gauss, gaussian))
     return generator
 
 

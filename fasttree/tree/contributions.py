@@ -20,7 +20,7 @@ so a block of rows ("lanes") takes every step together, in vector instructions.
 import math
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
@@ -73,7 +73,7 @@ class _Scratch(NamedTuple):
 
 
 def contributions(
-    trees: Sequence[Tree], router: Router, table: Table, n_threads: int = 1
+    trees: Sequence[Tree], router: Router, table: Table, n_jobs: int | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the SHAP values and the baseline of the mean of `trees`, which `router` packs.
 
@@ -82,9 +82,10 @@ def contributions(
     first_tree = trees[0]
     # Two class shares add up to 1, so what one gains the other loses.
     is_binary = bool(np.all(first_tree.n_classes == 2))
+    explained = [tree.value[:, :, int(is_binary) :] for tree in trees]
     plans = [
-        _plan(tree, tree.value[:, :, int(is_binary) :], root, router.features)
-        for tree, root in zip(trees, router.routes.roots.tolist(), strict=True)
+        _plan(tree, values, root, router.features)
+        for tree, values, root in zip(trees, explained, router.routes.roots.tolist(), strict=True)
     ]
     values = np.zeros((*table.shape, *first_tree.value.shape[1:]))
     if issparse(table):
@@ -99,15 +100,15 @@ def contributions(
             for plan in plans:
                 _add_tree(router.routes, plan, cells, scratch, sums)
             sums /= len(trees)
-            found = sums.transpose(2, 0, 1).reshape(len(tile), len(cells), values.shape[2], -1)
+            found = sums.transpose(2, 0, 1).reshape(len(tile), len(cells), *explained[0].shape[1:])
             part = values[first : first + len(tile)]
             part[:, router.features, :, int(is_binary) :] = found
             if is_binary:
                 part[:, router.features, :, :1] = 0.0 - found
 
     n_rows, n_nodes = table.shape[0], sum(tree.node_count for tree in trees)
-    n_threads = threads_worth_starting(n_threads, n_rows * n_nodes)
-    row_cells = len(router.features) * first_tree.value[0].size
+    n_threads = threads_worth_starting(n_jobs, n_rows * n_nodes)
+    row_cells = max(1, len(router.features)) * first_tree.value[0].size
     span_rows = max(MAX_LANES, min(VISITS_PER_SPAN // n_nodes, TILE_CELLS // row_cells))
     map_in_threads(explain_span, even_spans(n_rows, max(n_threads, n_rows // span_rows)), n_threads)
     return values, np.mean([_baseline(tree) for tree in trees], axis=0)
@@ -221,7 +222,7 @@ def _add_tree(
                 _ask(routes, plan, node, cells[plan.places[node].column][first:stop], scratch.pull)
                 _descend(plan, node, stop - first, scratch)
                 continue
-            done = node
+            done: Any = node
             while _is_right_child(plan.places, done):
                 done = np.int64(plan.places[done].parent)
                 for output in range(sums.shape[1]):
