@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fasttree._instructions import add_pair
 from fasttree._jit import helper, inlined
 from fasttree.data.entries import signed, unsigned
 from fasttree.growth.state import CENTRE, TOTAL, VALUE, record
@@ -79,10 +80,10 @@ class Criterion(NamedTuple):
     def add_to_bin(self: Any, bins: np.ndarray, at: int, cell: tuple, sign: float) -> None:
         """Add, or with a `sign` of -1 remove, what `cell` returned for a row."""
         output, weight, channel, amount = cell
-        if output == 0:
+        if output == 0 and self.weight_mask:
+            add_pair(bins, at, (sign, sign * weight))
+        elif output == 0:
             bins[unsigned(at)] += sign
-            if self.weight_mask:
-                bins[unsigned(at + 1)] += sign * weight
         bins[unsigned(at + self.sums_at + channel)] += sign * amount
 
     @inlined
@@ -346,6 +347,13 @@ class SquaredError(SquaredErrors):
     @inlined
     def baseline(self: Any) -> float:
         return self.total[0] / self.current.weight  # the mean's distance from the centre
+
+    @inlined
+    def add_to_bin(self: Any, bins: np.ndarray, at: int, cell: tuple, sign: float) -> None:
+        _, weight, _, amount = cell
+        if self.weight_mask:
+            bins[unsigned(at)] += sign
+        add_pair(bins, at + self.sums_at - 1, (sign * weight, sign * amount))
 
     @inlined
     def start(self: Any) -> Cursor:

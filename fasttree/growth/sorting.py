@@ -2,25 +2,22 @@
 
 import numpy as np
 
-from fasttree._jit import helper
+from fasttree._instructions import VECTOR_LENGTH, count_below
+from fasttree._jit import helper, inlined
 from fasttree.data.entries import CODE_SHIFT, code_of, unsigned
 from fasttree.data.ranking import bit_length
 
 MAX_DIGIT_BITS = 11
-FEW_ENTRIES = 24
+FEW_ENTRIES = 48
+_LAST = (1 << 63) - 1
 
 
 @helper
 def sort_entries(entries: np.ndarray, spare: np.ndarray, digit_counts: np.ndarray) -> None:
-    """Sort in place, given entries whose indices ascend."""
+    """Sort in place, given entries whose indices ascend. `spare` has a vector's length to spare."""
     n_entries = len(entries)
     if n_entries <= FEW_ENTRIES:
-        for entry in entries:  # an entry's place is the number below it: no branch to mispredict
-            place = 0
-            for other in entries:
-                place += other < entry
-            spare[unsigned(place)] = entry
-        copy_into(spare, entries)
+        _sort_few(entries, spare)
         return
     lowest = highest = code_of(entries[0])
     for entry in entries:
@@ -35,6 +32,19 @@ def sort_entries(entries: np.ndarray, spare: np.ndarray, digit_counts: np.ndarra
         source, target = target, source
     if n_passes & 1:
         copy_into(spare, entries)
+
+
+@inlined
+def _sort_few(entries: np.ndarray, spare: np.ndarray) -> None:
+    """Put each entry after all those below it, counted eight at a time: no branch to mispredict."""
+    n_entries = len(entries)
+    for place in range(-(-n_entries // VECTOR_LENGTH) * VECTOR_LENGTH):
+        spare[place] = entries[place] if place < n_entries else _LAST
+    for index in range(n_entries):
+        entry, place = spare[index], 0
+        for start in range(0, n_entries, VECTOR_LENGTH):
+            place += count_below(spare, start, entry)
+        entries[unsigned(place)] = entry
 
 
 @helper

@@ -54,7 +54,7 @@ class SparseSource(NamedTuple):
         share = (last - first) / n_features
         filtering = share * (len(self.by_column) + 4 * n_features)
         is_small = n_stored * (1 + COLLECTING_COST * share) < filtering
-        self.is_collected[0] = is_small and n_stored <= len(self.collected)
+        self.is_collected[0] = is_small and n_stored < len(self.collected)
         if self.is_collected[0]:
             return self.collect(rows, first, last, scratch)
         for index in range(last - first):

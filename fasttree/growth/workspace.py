@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fasttree._instructions import VECTOR_LENGTH
 from fasttree._jit import kernel
 from fasttree.data.encoding import DenseEncoding
 from fasttree.data.entries import index_of, signed, unsigned
@@ -182,7 +183,7 @@ class Workspace:
 
     def _scratch(self) -> Scratch:
         n_codes = max(self.max_codes, self.max_levels + 1)
-        n_entries = max(len(self.rows), n_codes) + 1
+        n_entries = max(len(self.rows), n_codes) + VECTOR_LENGTH
         return Scratch(
             entries=np.empty(n_entries, np.int64),
             spare=np.empty(n_entries, np.int64),
@@ -208,7 +209,7 @@ class Workspace:
                 is_member=np.zeros(self.n_table_rows, np.uint8),
                 spans=np.empty((self.n_features, 2), np.int64),
                 collected=np.empty(room, np.int64),
-                spare=np.empty(room, np.int64),
+                spare=np.empty(room + VECTOR_LENGTH, np.int64),
                 is_collected=np.zeros(1, bool),
             )
         binned = encoding.binned
