@@ -15,6 +15,7 @@ CELLS_PER_BIN = 4
 ROWS_PER_BLOCK = 256  # these rows stay in cache while each of their columns is placed
 
 GRID = np.dtype((np.record, [("origin", "f8"), ("scale", "f8"), ("last", "f8"), ("reach", "i8")]))
+FOUND = np.dtype((np.record, [("has_gaps", "?"), ("has_strays", "?")]))
 
 
 class _Shortcuts(NamedTuple):
@@ -62,21 +63,21 @@ def assign_bins(
 ) -> np.ndarray:
     """Write the codes of `features[i]` into `codes[:, positions[i]]`.
 
-    Return which columns hold a stray: a value that their exact bins do not list.
+    Return what was `FOUND` in each. A stray is a value that a column's exact bins do not list.
     """
     n_cells = CELLS_PER_BIN * int(bins.n_bins.max())
     shortcuts = _Shortcuts(np.empty(len(features), GRID), np.empty((len(features), n_cells), "u2"))
     _lay_grids(bins, shortcuts)
-    has_strays = np.zeros(len(features), bool)
+    found = np.zeros(len(features), FOUND)
     max_code = np.iinfo(codes.dtype).max
 
     def assign(span: tuple[int, int]) -> None:
         for first, tile, columns in dense_tiles(table, features, *span):
             out = codes[first : first + len(tile)]
-            _assign(tile, columns, bins, shortcuts, max_code, out, readonly(positions), has_strays)
+            _assign(tile, columns, bins, shortcuts, max_code, out, readonly(positions), found)
 
     map_in_threads(assign, row_spans(table.shape[0], len(features), n_threads), n_threads)
-    return has_strays
+    return found
 
 
 @inlined
@@ -115,7 +116,7 @@ def _assign(
     max_code: int,
     codes: np.ndarray,
     positions: np.ndarray,
-    has_strays: np.ndarray,
+    found: np.ndarray,
 ) -> None:
     for start in range(0, len(tile), ROWS_PER_BLOCK):
         for index in range(len(columns)):
@@ -138,4 +139,6 @@ def _assign(
                 n_missing += np.isnan(value)
                 codes[unsigned(row), position] = (n_bins & max_code) if np.isnan(value) else code
             if bins.is_exact[index] and n_unlisted > (n_missing if n_bins <= max_code else 0):
-                has_strays[index] = True
+                found[index].has_strays = True
+            if n_missing:
+                found[index].has_gaps = True

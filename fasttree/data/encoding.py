@@ -30,6 +30,7 @@ FEATURE = np.dtype(
         [
             ("storage", "i1"),
             ("is_categorical", "?"),
+            ("has_gaps", "?"),
             ("position", "i4"),  # its column within that storage
             ("missing_code", "i8"),  # one past its last code
         ],
@@ -95,9 +96,10 @@ def encode_dense(
 
     raw = _load(table, members := _enrol(features, RAW), n_threads)
     features["missing_code"][members] = RAW_MISSING_CODE
+    features["has_gaps"][members] = np.isnan(raw.min(axis=1))
     lists = _load(table, members := _enrol(features, SORTED), n_threads)
     if len(members):
-        features["missing_code"][members] = rank_columns(lists, n_threads)
+        _rank(lists, features, members, n_threads)
     ranks = _rank_by_row(table, features, n_threads)
     return DenseEncoding(table, features, binned, bins, lists.view("i8"), ranks, raw, sweeps_all)
 
@@ -166,7 +168,8 @@ def _bin_columns(
     if len(members) == 0:
         return codes, bins
     positions = np.arange(len(members))
-    again = np.flatnonzero(assign_bins(table, members, bins, codes, positions, n_threads))
+    found = assign_bins(table, members, bins, codes, positions, n_threads)
+    features["has_gaps"][members], again = found["has_gaps"], np.flatnonzero(found["has_strays"])
     if len(again):  # the sample missed rare values, so these columns are planned from every row
         whole = plan(members[again], None if weights is None else np.flatnonzero(weights), False)
         if cut and weights is not None:  # only the sample knows the weights
@@ -197,19 +200,25 @@ def _load(table: Table, members: np.ndarray, n_threads: int) -> np.ndarray:
     return columns
 
 
+def _rank(columns: np.ndarray, features: np.ndarray, members: np.ndarray, n_threads: int) -> None:
+    features["missing_code"][members] = missing_codes = rank_columns(columns, n_threads)
+    features["has_gaps"][members] = code_of(columns.view(np.int64)[:, -1]) == missing_codes
+
+
 def _rank_by_row(table: Table, features: np.ndarray, n_threads: int) -> np.ndarray:
     members = _enrol(features, RANKED)
     ranks = np.empty((len(members), table.shape[0]), np.uint32)
     is_category = features["is_categorical"][members]
     for position in np.flatnonzero(is_category):
         (levels,) = _load(table, members[position : position + 1], 1)
+        features["has_gaps"][members[position]] = np.isnan(levels.min())
         ranks[position] = np.fmin(levels, features["missing_code"][members[position]])  # NaN last
     numbers = np.flatnonzero(~is_category)
     group_size = max(n_threads, CELLS_PER_TASK // table.shape[0])
     for start in range(0, len(numbers), group_size):
         positions = numbers[start : start + group_size]
         lists = _load(table, members[positions], n_threads)
-        features["missing_code"][members[positions]] = rank_columns(lists, n_threads)
+        _rank(lists, features, members[positions], n_threads)
         scatter_ranks(lists.view(np.int64), positions, ranks)
     return ranks
 

@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -101,6 +101,10 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
             max_features=self._count_features(schema.n_features),
             n_threads=self._n_threads(),
         )
+        if schema.names is None:
+            schema = replace(
+                schema, gaps=tuple(encoding.features["has_gaps"].nonzero()[0].tolist())
+            )
         return TrainingData(schema, table, targets, weights, encoding, objective)
 
     def _criterion_name(self) -> str:

@@ -85,7 +85,7 @@ class Boxes:
         column, (left, _) = self.view.schema.column(feature), self.view.branches(node)
         wording = Wording(max_levels=FEW_LEVELS, at_most=self.at_most)
         question = wording.describe(left, self.view.name(feature), column, say_missing=False)
-        if self.view.had_missing(feature) and not left.asks_only_if_missing:
+        if self.view.schema.had_missing(feature) and not left.asks_only_if_missing:
             return [question, f"if missing: {left.missing}"]
         return [question]
 

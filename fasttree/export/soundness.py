@@ -36,6 +36,7 @@ def check_schema(schema: Schema) -> None:
         names is None or (_is_tuple_of(names, str) and len(names) == n_features),
         "the feature names are not one string for each feature",
     )
+    require(schema.gaps is None or isinstance(schema.gaps, tuple), "the schema's gaps are no list")
     for feature, column in schema.columns.items():
         require(is_count(feature, 0, n_features - 1), "a column's position is out of range")
         require(

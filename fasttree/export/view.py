@@ -106,13 +106,9 @@ class TreeView:
         missing_left = bool(tree.missing_go_to_left[node])
         return branch_conditions(float(tree.threshold[node]), missing_left, levels)
 
-    def had_missing(self, feature: int) -> bool:
-        """Tell whether a feature may have had gaps at fit, so that readers need to see them."""
-        return self.schema.column(feature).had_missing
-
     def describe(self, feature: int, condition: Condition, wording: Wording) -> str:
         column = self.schema.column(feature)
-        return wording.describe(condition, self.name(feature), column, self.had_missing(feature))
+        return wording.describe(condition, self.name(feature), column, self.schema.had_missing(feature))
 
     def describe_branch(self, visit: Visit, wording: Wording) -> str:
         """Return the condition that leads from a node's parent to the node."""

@@ -58,6 +58,7 @@ class Schema:
     n_features: int
     names: tuple[str, ...] | None = None
     columns: Mapping[int, Column] = field(default_factory=dict)
+    gaps: tuple[int, ...] | None = None  # an array's features with NaN; a frame's columns know
 
     __reduce__ = _reduce_to_fields
 
@@ -73,6 +74,10 @@ class Schema:
 
     def column(self, feature: int) -> Column:
         return self.columns.get(feature, _NUMBER)
+
+    def had_missing(self, feature: int) -> bool:
+        """Tell whether a feature may have had gaps at fit, so that readers need to see them."""
+        return self.column(feature).had_missing if self.gaps is None else feature in self.gaps
 
     def category_sizes(self) -> dict[int, int]:
         """Map each feature that splits into sets to its number of levels."""
