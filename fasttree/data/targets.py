@@ -25,7 +25,9 @@ class Targets:
         return np.array([len(labels) for labels in self.classes], np.intp)
 
 
-def read_targets(y: Any, n_rows: int, owner: str, *, classify: bool) -> Targets:
+def read_targets(
+    y: Any, n_rows: int, owner: str, *, classify: bool, are_counts: bool = False
+) -> Targets:
     if y is None:
         raise ValueError(
             f"This {owner} estimator requires y to be passed, but the target y is None."
@@ -37,6 +39,8 @@ def read_targets(y: Any, n_rows: int, owner: str, *, classify: bool) -> Targets:
             raise ValueError("Input y contains masked values.")
         dtype = None if classify else np.float64
         y = check_array(y, ensure_2d=False, dtype=dtype, ensure_all_finite=False, input_name="y")
+    if are_counts:
+        check_counts(y.min(initial=0), y.max(initial=0))
     if len(y) != n_rows:
         raise ValueError(
             f"Number of labels={len(y)} does not match number of samples={n_rows}: "
@@ -55,6 +59,18 @@ def read_targets(y: Any, n_rows: int, owner: str, *, classify: bool) -> Targets:
             f"y has {n_classes:,} classes; the limit is {MAX_CLASSES:,}. Is it a regression target?"
         )
     return Targets(np.column_stack(labels), list(classes))
+
+
+def check_counts(lowest: float, highest: float) -> None:
+    if lowest < 0:
+        raise ValueError(
+            "Some value(s) of y are negative which is not allowed for Poisson regression."
+        )
+    if highest == 0:
+        raise ValueError(
+            "y is not positive anywhere. Sum of y is not strictly positive which is necessary for "
+            "Poisson regression."
+        )
 
 
 def _encode_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -88,7 +88,13 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> TrainingData:
         owner = type(self).__name__
         schema, table = read_training_features(X, self.categorical_features, owner)
-        targets = read_targets(y, table.shape[0], owner, classify=is_classifier(self))
+        targets = read_targets(
+            y,
+            table.shape[0],
+            owner,
+            classify=is_classifier(self),
+            are_counts=self.criterion == "poisson",
+        )
         weights = read_sample_weight(sample_weight, table.shape[0])
         objective = Objective(self._criterion_name(), targets)
         self._directions(schema, targets)  # refuse bad constraints before the long part

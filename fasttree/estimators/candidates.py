@@ -59,7 +59,13 @@ def split_candidates(
         raise ValueError(f"node must be from 0 to {tree.node_count - 1}, but is {node!r}.")
     table = model._read(X)
     n_rows, owner = table.shape[0], type(model).__name__
-    targets = read_targets(y, n_rows, owner, classify=hasattr(model, "classes_"))
+    targets = read_targets(
+        y,
+        n_rows,
+        owner,
+        classify=hasattr(model, "classes_"),
+        are_counts=model.criterion == "poisson",
+    )
     sample_weight = read_sample_weight(sample_weight, n_rows)
     weights = apply_class_weight(model.class_weight, targets, sample_weight)
     leaves = tree.router.apply(table, model.n_jobs)[:, 0]

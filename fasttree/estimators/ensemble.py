@@ -135,7 +135,7 @@ class BaseForest(MetaEstimatorMixin, BaseModel):
         self, data: TrainingData, bagging: Bagging, kept: list, seeds: list[int], trees: list[Tree]
     ) -> Self:
         attributes = self._describe(data.schema, data.targets)
-        template = self._template()
+        template = self.estimator
         estimators = list(kept)
         for seed, tree in zip(seeds, trees, strict=True):
             estimator = object.__new__(self._tree_class)
@@ -146,11 +146,14 @@ class BaseForest(MetaEstimatorMixin, BaseModel):
             warn_of_identifiers(data.schema, data.table, np.unique(used[used >= 0]))
         if self.oob_score:
             attributes |= self._out_of_bag(data, bagging, estimators)
-        self._set_fitted(attributes | {"estimators_": estimators, "bagging_": bagging})
+        self._set_fitted(
+            attributes | {"estimators_": estimators, "bagging_": bagging, "_packed_": []}
+        )
         return self
 
-    def _template(self) -> Any:
-        """Return an unfitted tree with this forest's parameters. Weights reach it as samples."""
+    @property
+    def estimator(self) -> Any:
+        """An unfitted tree with this forest's parameters. Weights reach it as samples."""
         names = set(self._tree_class._get_param_names()) - {"class_weight", "n_jobs", "verbose"}
         return self._tree_class(**{name: getattr(self, name) for name in names})
 
@@ -186,10 +189,10 @@ class BaseForest(MetaEstimatorMixin, BaseModel):
         if not hasattr(self, "estimators_"):
             check_is_fitted(self)
         trees = [estimator.tree_ for estimator in self.estimators_]
-        packed = vars(self).get("_packed_")
-        if packed is None or packed.trees != trees:
-            packed = self._packed_ = _Packed.of(trees)
-        return packed
+        cache = vars(self).setdefault("_packed_", [])
+        if not cache or cache[0].trees != trees:
+            cache[:] = [_Packed.of(trees)]
+        return cache[0]
 
     def __getstate__(self) -> dict:
         return {name: value for name, value in super().__getstate__().items() if name != "_packed_"}
@@ -225,9 +228,9 @@ class BaseForest(MetaEstimatorMixin, BaseModel):
 
     @property
     def estimator_(self) -> Any:
-        """The unfitted tree that the forest's trees are copies of."""
+        """`estimator`, once the forest is fitted."""
         check_is_fitted(self)
-        return self._template()
+        return self.estimator
 
     def __len__(self) -> int:
         return len(self.estimators_)

@@ -55,8 +55,6 @@ class Objective:
             y = y + max_classes * np.arange(n_outputs, dtype=np.uint32)
         if self.kind is criteria.Entropy:
             self.scale /= np.log(2)
-        if self.kind is criteria.Poisson:
-            _check_counts(y)
         if self.kind is AbsoluteError:
             lists, self.y_ranks = np.array(y.T, order="C"), np.empty(y.T.shape, np.uint32)
             rank_columns(lists)
@@ -95,15 +93,6 @@ class Objective:
             *np.zeros((3, self.n_channels)),
             extra,
         )
-
-
-def _check_counts(y: np.ndarray) -> None:
-    if y.min() < 0:
-        raise ValueError(
-            "Some value(s) of y are negative which is not allowed for Poisson regression."
-        )
-    if not y.any():
-        raise ValueError("Sum of y is not positive which is necessary for Poisson regression.")
 
 
 def _entropy_table(n_rows: int, weights: np.ndarray | None) -> np.ndarray:
