@@ -89,3 +89,12 @@ def test_the_first_candidate_is_the_nodes_own_split(parameters):
     assert "'bee'" in repr(split_candidates(model, X, y))
     with pytest.raises(ValueError, match="node must be"):
         split_candidates(model, X, y, 99)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_many_classes_do_not_hide_a_predictive_column(criterion):
+    rng = np.random.default_rng(4)
+    level = rng.integers(100, size=2000)
+    X, model = level[:, np.newaxis], make_tree((criterion, 20, 1), categorical_features=[0])
+    assert model.fit(X, level % 20).score(X, level % 20) == 1
+    assert model.fit(X, rng.integers(20, size=2000)).get_n_leaves() == 1

@@ -165,3 +165,9 @@ def test_a_million_sparse_columns():
     y = X[:, :2000].sum(axis=1) > 0
     tree = DecisionTreeClassifier(max_depth=20).fit(X, y).tree_
     assert tree.max_depth == 20 and tree.feature.max() < 2000
+
+
+def test_one_heavy_row_does_not_take_all_the_bins():
+    x, weights = np.random.default_rng(12).random(5000), np.ones(5000)
+    weights[0] = 1e10
+    assert len(thresholds(x, weights)) > 200

@@ -121,3 +121,10 @@ def test_only_values_can_be_edited_in_place():
     assert model.predict(X).tolist() == [0, 5, 0, 5]
     with pytest.raises(ValueError, match="read-only"):
         model.tree_.children_left[0] = -1
+
+
+def test_a_refit_drops_stale_names_but_not_a_subclasss_attributes():
+    model = DecisionTreeRegressor().fit(pd.DataFrame(X, columns=["a", "b"]), [0, 1, 0, 1])
+    model.mean_ = 3
+    model.fit(X, [0, 1, 0, 1])
+    assert model.mean_ == 3 and not hasattr(model, "feature_names_in_")

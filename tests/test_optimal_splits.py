@@ -145,3 +145,20 @@ def test_ties_between_features_favour_no_column():
     model = DecisionTreeClassifier().fit(X, y)
     assert model.feature_importances_.min() > 0.15
     assert_same_tree(model.tree_, DecisionTreeClassifier().fit(X, y).tree_)
+
+
+def test_cuts_that_gain_nothing_make_no_chain():
+    rng = np.random.default_rng(8)
+    X, y = rng.random((500, 2)), rng.random(500) < 0.05
+    model = DecisionTreeRegressor(criterion="absolute_error").fit(X, y)
+    assert model.score(X, y) == 1 and model.get_depth() < 80
+
+
+def test_poisson_on_a_wide_range():
+    X, y = [[0], [1], [2]], [1, 2, 1e11]
+    assert DecisionTreeRegressor(criterion="poisson").fit(X, y).predict(X).tolist() == y
+
+
+def test_the_target_of_a_weightless_row_is_never_read():
+    model = DecisionTreeRegressor().fit([[0], [1], [2], [3]], [1e300, 1, 2, 9], [0, 1, 1, 1])
+    assert model.tree_.threshold[0] == 2.5

@@ -172,10 +172,6 @@ def _bin_columns(
     features["has_gaps"][members], again = found["has_gaps"], np.flatnonzero(found["has_strays"])
     if len(again):  # the sample missed rare values, so these columns are planned from every row
         whole = plan(members[again], None if weights is None else np.flatnonzero(weights), False)
-        if cut and weights is not None:  # only the sample knows the weights
-            stays = again[~whole.is_exact]
-            bins.is_exact[stays] = False
-            again, whole = again[whole.is_exact], whole.select(whole.is_exact)
         bins.update(again, whole)
         again = again[whole.n_bins > 0]
     if len(again):

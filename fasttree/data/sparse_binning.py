@@ -25,7 +25,7 @@ def bin_sparse(
         if whole.is_exact[0]:
             continue
         bins = sample.plan(values, rows)
-        bins = whole if bins.is_exact[0] and weights is None else bins
+        bins = whole if bins.is_exact[0] else bins
         inner = edges[feature] = bins.edges[0, : bins.n_bins[0] - 1]
         matrix.data[stored] = np.searchsorted(inner, values) - np.searchsorted(inner, 0.0)
     return matrix, edges

@@ -4,6 +4,7 @@ import contextlib
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from numbers import Integral, Real
 from typing import Any
 
@@ -13,6 +14,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, is_classifier
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from fasttree._warn import warn
 from fasttree.data.features import read_features, read_training_features
 from fasttree.data.targets import Targets, read_sample_weight, read_targets
 from fasttree.growth.grow import encode
@@ -20,6 +22,10 @@ from fasttree.growth.objective import Objective
 from fasttree.growth.workspace import Encoding, Limits
 from fasttree.tree.schema import Schema
 from fasttree.tree.table import Table
+
+
+# Not every fit sets these, so a refit must drop them.
+_OPTIONAL = ("feature_names_in_", "oob_score_", "oob_prediction_", "oob_decision_function_")
 
 
 @dataclass(frozen=True)
@@ -96,7 +102,7 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
             are_counts=self.criterion == "poisson",
         )
         weights = read_sample_weight(sample_weight, table.shape[0])
-        objective = Objective(self._criterion_name(), targets)
+        objective = Objective(self._criterion_name(), targets, weights)
         self._directions(schema, targets)  # refuse bad constraints before the long part
         encoding = encode(
             table,
@@ -183,7 +189,7 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
 
     def _set_fitted(self, attributes: dict[str, Any]) -> None:
         """Replace all that an earlier fit left, in one step."""
-        kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
+        kept = {name: value for name, value in vars(self).items() if name not in _OPTIONAL}
         self.__dict__ = kept | attributes
 
     def _read(self, X: Any, needed: np.ndarray | None = None) -> Table:
@@ -194,6 +200,10 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
     @contextlib.contextmanager
     def _progress(self, total: int, unit: str) -> Iterator[Callable[[int], object] | None]:
         if not self.verbose:
+            yield None
+            return
+        if find_spec("tqdm") is None:  # no reason to stop a program that ran on scikit-learn
+            warn("verbose shows a progress bar only if tqdm is installed.")
             yield None
             return
         from tqdm.auto import tqdm

@@ -85,7 +85,7 @@ def split_candidates(
     limits = model._limits(schema, targets, n_rows)
     found = find_candidates(
         encoding,
-        Objective(model._criterion_name(), targets),
+        Objective(model._criterion_name(), targets, weights),
         weights,
         limits,
         tree.weighted_n_node_samples[0] * limits.min_leaf_share / weights.sum(),

@@ -17,14 +17,14 @@ FULL_CHARGE = 2.0
 
 
 @inlined
-def chance_gain(node: Any, n_rows: int, n_levels_here: int, n_levels: int) -> float:
-    """Return what a column is charged for the freedom that its levels give it in this node.
+def chance_share(n_rows: int, n_levels_here: int, n_levels: int) -> float:
+    """Return the share of a node's loss that a column is charged for the freedom of its levels.
 
     Fitting a level to noise removes about one row's loss here, and adds as much again on new
-    rows. So an identifier, with a level for each row, never has any gain left.
+    rows. An identifier has a level for each row, so it is charged everything and never splits.
     """
     rate = min(FULL_CHARGE, max(0.0, np.log2(n_levels / FREE_LEVELS)))
-    return rate * (n_levels_here - 1) * node.loss / (n_rows - 1)
+    return rate * (n_levels_here - 1) / (n_rows - 1)
 
 
 @helper

@@ -107,6 +107,11 @@ class Criterion(NamedTuple):
         return self.n_channels()
 
     @inlined
+    def reachable_share(self: Any) -> float:
+        """Return about how much of the loss lies in the one direction that a split can follow."""
+        return 1 / self.n_outputs()
+
+    @inlined
     def scans_bins(self: Any) -> bool:
         return True
 
@@ -221,6 +226,14 @@ class _Classes:
     @inlined
     def n_orderings(self: Any) -> int:
         return 1 if self.n_channels() == 2 else self.n_channels()
+
+    @helper
+    def reachable_share(self: Any) -> float:
+        loss = largest = 0.0
+        for channel in self.channels[: self.n_channels()]:
+            part = self.total[channel] * self.surprise(self.total[channel], self.current.weight)
+            loss, largest = loss + part, max(largest, part)
+        return 2 * largest / loss if 2 * largest < loss else 1.0
 
     @helper
     def summarize(self: Any, rows: np.ndarray, summary: np.ndarray, node: Any, _: Any) -> None:
@@ -425,11 +438,12 @@ class Poisson(SquaredErrors):
     @inlined
     def score(self: Any, cursor: Cursor, bar: float) -> tuple[float, float]:
         gain, weight = 0.0, self.current.weight
+        rounding = min(TIE_TOLERANCE, 2.0**-50 * self.current.n_rows * self.current.n_rows)
         for output in range(self.n_outputs()):
             left, total = self.left[output], self.total[output]
             if total > 0.0:
                 right = total - left
-                if min(left, right) <= TIE_TOLERANCE * total:  # no child may predict zero
+                if min(left, right) <= rounding * total:  # no child may predict zero
                     return -np.inf, 1.0
                 gain += left * np.log(left * weight / (total * cursor.weight))
                 gain += right * np.log(right * weight / (total * self.right_weight(cursor)))

@@ -37,15 +37,17 @@ def safe_unit(magnitude: float) -> float:
 class Objective:
     """One criterion on one set of targets. Trees that differ only in weights share it."""
 
-    def __init__(self, name: str, targets: Targets) -> None:
+    def __init__(self, name: str, targets: Targets, weights: np.ndarray | None = None) -> None:
         y, self.n_classes = targets.y, targets.n_classes
         n_outputs, max_classes = y.shape[1], int(self.n_classes.max())
         self.name, self.kind = name, (CLASS_CRITERIA | NUMBER_CRITERIA)[name]
         self.n_values = self.n_channels = n_outputs * max_classes
         self.scale, self.y_unit = 1 / n_outputs, 1.0
         if targets.classes is None:
-            self.y_unit = safe_unit(max(y.max(), -y.min()))
-            y = y if self.y_unit == 1 else y / self.y_unit
+            counted = y if weights is None else y[weights > 0]
+            self.y_unit = safe_unit(max(counted.max(), -counted.min()))
+            with np.errstate(over="ignore"):  # only rows without weight can overflow
+                y = y if self.y_unit == 1 else y / self.y_unit
             if self.kind is criteria.SquaredErrors and n_outputs == 1:
                 self.kind = criteria.SquaredError
         elif self.kind is criteria.Gini and self.n_classes.tolist() == [2]:

@@ -14,6 +14,7 @@ from fasttree.data.entries import IS_BIN, code_of, index_of, unsigned
 from fasttree.growth.criteria import TIE_TOLERANCE, Cursor
 
 EVERY_CUT = -1
+MIN_BALANCED_ROWS = 64
 
 
 class Gathered(NamedTuple):
@@ -40,7 +41,6 @@ def scan(worker: Any, node: Any, gathered: Gathered, bar: float, split: Any) -> 
         n_present -= 1
     n_missing = len(entries) - n_present
 
-    # Gains are graded in steps of the tolerance, so the winner does not depend on `bar`.
     best_grade, best_cut, first_bar = -np.inf, -1, bar
     for missing_left in range(2 if n_missing else 1):
         # With the missing entries on the right, the last cut asks only whether a value is missing.
@@ -50,7 +50,7 @@ def scan(worker: Any, node: Any, gathered: Gathered, bar: float, split: Any) -> 
         cursor = criterion.start()
         for place in range(-n_missing * missing_left, first_cut):
             cursor = _move(criterion, cursor, entries[place], bins)
-        bar = max(first_bar, (best_grade - 1) * node.tolerance)
+        bar = first_bar if best_grade < 0 else max(first_bar, (best_grade - 1) * node.tolerance)
 
         for cut in range(first_cut, end_cut):
             entry, following = entries[unsigned(cut)], entries[unsigned(cut + 1)]
@@ -58,10 +58,11 @@ def scan(worker: Any, node: Any, gathered: Gathered, bar: float, split: Any) -> 
             numerator, denominator = criterion.score(cursor, bar)
             if numerator > bar * denominator and code_of(entry) != code_of(following):
                 gain = numerator / denominator
-                grade = np.floor(gain / node.tolerance + 0.5)
+                grade = _grade(gain, node.tolerance, cursor.n_rows, criterion.current.n_rows)
                 is_better = grade > best_grade or (grade == best_grade and cut < best_cut)
                 if is_better and _is_allowed(worker, node, cursor, split.feature):
-                    best_grade, best_cut, bar = grade, cut, (grade + 0.25) * node.tolerance
+                    best_grade, best_cut = grade, cut
+                    bar = first_bar if grade < 0 else (grade + 0.25) * node.tolerance
                     split.gain, split.missing_left = gain, missing_left
                     split.left_rows, split.left_weight = cursor.n_rows, cursor.weight
 
@@ -72,6 +73,19 @@ def scan(worker: Any, node: Any, gathered: Gathered, bar: float, split: Any) -> 
     if n_missing == 0:
         split.missing_left = 2 * split.left_rows > criterion.current.n_rows
     return True
+
+
+@inlined
+def _grade(gain: float, tolerance: float, left_rows: int, n_rows: int) -> float:
+    """Count a gain in whole tolerances, so that the winner does not depend on the first `bar`.
+
+    Of the cuts that gain nothing, a large node prefers the most even. The lowest would peel off
+    one row at a time, as on targets that are mostly zero under absolute error.
+    """
+    grade = np.floor(gain / tolerance + 0.5)
+    if grade <= 0 and n_rows >= MIN_BALANCED_ROWS:
+        return min(left_rows, n_rows - left_rows) / n_rows - 1
+    return grade
 
 
 @inlined

@@ -6,7 +6,7 @@ import numpy as np
 
 from fasttree._jit import helper, inlined
 from fasttree.data.entries import code_of, signed
-from fasttree.growth.categorical import chance_gain, keep_ordering, order_levels
+from fasttree.growth.categorical import chance_share, keep_ordering, order_levels
 from fasttree.growth.histogram import clear_bins
 from fasttree.growth.scan import Gathered, is_constant, scan
 from fasttree.growth.seeds import DRAW, PRIORITY, hashed
@@ -104,25 +104,24 @@ def _search_feature(worker: Any, side: int, gathered: Gathered, bar: float, spli
     """Fill `split` and return True if this feature's merit can exceed `bar`."""
     node, criterion = worker.builder.pending[worker.builder.children[side]], worker.criterion
     feature, n_rows = worker.source.features[split.feature], criterion.current.n_rows
-    charge, n_orderings, is_found = 0.0, 1, False
+    share, reachable, n_orderings, is_found = 0.0, 0.0, 1, False
     if feature.is_categorical:
-        charge = chance_gain(node, n_rows, len(gathered.entries), feature.missing_code)
-        if charge > 0.0:
-            bar = max(bar, node.tolerance) + charge
-        n_orderings = criterion.n_orderings() if bar < node.loss + node.tolerance else 0
+        share = chance_share(n_rows, len(gathered.entries), feature.missing_code)
+        if share > 0.0:
+            reachable = criterion.reachable_share() * node.loss
+            bar = max(bar, node.tolerance) + share * reachable
+        n_orderings = criterion.n_orderings() if share < 1.0 else 0
     for ordering in range(n_orderings):
         ordered = gathered
         if feature.is_categorical:
             ordered = order_levels(worker, node, gathered, ordering, split)
         if scan(worker, node, ordered, bar, split):
-            is_found, bar = (
-                True,
-                (np.floor(split.gain / node.tolerance + 0.5) + 0.5) * node.tolerance,
-            )
+            is_found = True
             if feature.is_categorical:
                 keep_ordering(worker, side, split)
+                bar = (np.floor(split.gain / node.tolerance + 0.5) + 0.5) * node.tolerance
     if is_found:
-        split.merit = split.gain - charge
+        split.merit = split.gain - share * max(reachable, split.gain)
         if worker.rules.by_ratio:
             split.merit = _gain_ratio(node, n_rows, gathered, split)
     return is_found
