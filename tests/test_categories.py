@@ -1,5 +1,7 @@
 """Sets of levels, and the charge that keeps thin levels from memorising."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,6 +22,7 @@ def test_an_identifier_gets_no_importance(splitter, n_rows):
     y = X["x"] + rng.normal(0, 2, n_rows) > 4
     model = DecisionTreeClassifier(splitter=splitter, random_state=0).fit(X, y)
     assert model.feature_importances_.tolist() == [0, 1]
+    assert b"c17x" not in pickle.dumps(model)
 
 
 @pytest.mark.kernels

@@ -124,8 +124,8 @@ def test_validation_labels_match_by_label():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({}, "either ccp_alpha or max_leaves"),
-        ({"ccp_alpha": 1, "max_leaves": 2}, "not both"),
+        ({}, "exactly one"),
+        ({"ccp_alpha": 1, "max_leaves": 2}, "exactly one"),
         ({"ccp_alpha": -1}, "ccp_alpha == -1"),
         ({"ccp_alpha": np.nan}, "finite"),
         ({"ccp_alpha": 0.001}, "already pruned"),

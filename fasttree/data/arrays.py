@@ -8,7 +8,7 @@ from sklearn.utils import check_array
 
 from fasttree.data.cells import holds_only_numbers, native_numbers
 
-MAX_ROWS = 2**31 - 2
+MAX_ROWS = 2**30  # so that a full tree's nodes can be numbered in 31 bits
 MAX_FEATURES = 2**29
 
 _READY_DTYPES = frozenset(np.dtype(code) for code in "fd" + np.typecodes["AllInteger"])

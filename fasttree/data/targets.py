@@ -34,11 +34,15 @@ def read_targets(
         )
     if issparse(y):
         raise TypeError("Sparse data was passed for y, but dense data is required.")
-    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biufU"):
+    plain_kinds = "biufU" if classify else "biuf"
+    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in plain_kinds):
         if np.ma.is_masked(y):
             raise ValueError("Input y contains masked values.")
         dtype = None if classify else np.float64
-        y = check_array(y, ensure_2d=False, dtype=dtype, ensure_all_finite=False, input_name="y")
+        try:
+            y = check_array(y, ensure_2d=False, dtype=dtype, ensure_all_finite=False)
+        except ValueError as error:
+            raise ValueError(f"{owner} cannot read y: {error}") from None
     if are_counts:
         check_counts(y.min(initial=0), y.max(initial=0))
     if len(y) != n_rows:

@@ -17,11 +17,12 @@ from sklearn.utils.validation import check_is_fitted
 from fasttree._warn import warn
 from fasttree.data.features import read_features, read_training_features
 from fasttree.data.targets import Targets, read_sample_weight, read_targets
+from fasttree.growth.categorical import chance_share
 from fasttree.growth.grow import encode
 from fasttree.growth.objective import Objective
 from fasttree.growth.workspace import Encoding, Limits
-from fasttree.tree.schema import Schema
-from fasttree.tree.table import Table
+from fasttree.tree.schema import EMPTY, Schema
+from fasttree.tree.table import ColumnTable, Table
 
 
 # Not every fit sets these, so a refit must drop them.
@@ -94,6 +95,7 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> TrainingData:
         owner = type(self).__name__
         schema, table = read_training_features(X, self.categorical_features, owner)
+        schema, table = _forget_identifiers(schema, table)
         targets = read_targets(
             y,
             table.shape[0],
@@ -211,3 +213,16 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
         with tqdm(total=total, unit=unit, desc=type(self).__name__, unit_scale=total > 9999) as bar:
             yield bar.update
             bar.update(total - bar.n)
+
+
+def _forget_identifiers(schema: Schema, table: Any) -> tuple[Schema, Table]:
+    """Blank each category with too many levels ever to split, so that no model carries its ids."""
+    n_rows = table.shape[0]
+    sizes = schema.category_sizes().items()
+    blanked = [at for at, size in sizes if size > 1 and chance_share(n_rows, size, size) >= 1]
+    if not blanked:
+        return schema, table
+    columns = dict.fromkeys(blanked, EMPTY)
+    numbers = dict.fromkeys(blanked, np.broadcast_to(np.float32("nan"), n_rows))
+    schema = replace(schema, columns={**schema.columns, **columns})
+    return schema, ColumnTable(table.shape, {**table.columns, **numbers})

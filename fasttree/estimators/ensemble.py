@@ -146,9 +146,7 @@ class BaseForest(MetaEstimatorMixin, BaseModel):
             warn_of_identifiers(data.schema, data.table, np.unique(used[used >= 0]))
         if self.oob_score:
             attributes |= self._out_of_bag(data, bagging, estimators)
-        self._set_fitted(
-            attributes | {"estimators_": estimators, "bagging_": bagging, "_packed_": []}
-        )
+        self._set_fitted(attributes | {"estimators_": estimators, "bagging_": bagging})
         return self
 
     @property
@@ -189,13 +187,17 @@ class BaseForest(MetaEstimatorMixin, BaseModel):
         if not hasattr(self, "estimators_"):
             check_is_fitted(self)
         trees = [estimator.tree_ for estimator in self.estimators_]
-        cache = vars(self).setdefault("_packed_", [])
+        cache = self._packed_
         if not cache or cache[0].trees != trees:
             cache[:] = [_Packed.of(trees)]
         return cache[0]
 
     def __getstate__(self) -> dict:
-        return {name: value for name, value in super().__getstate__().items() if name != "_packed_"}
+        state = super().__getstate__()
+        return state | {"_packed_": []} if "_packed_" in state else state
+
+    def _set_fitted(self, attributes: dict[str, Any]) -> None:
+        super()._set_fitted(attributes | {"_packed_": []})  # filled by the first prediction
 
     def _values(self, X: Any) -> np.ndarray:
         _, router, values = self._packed()

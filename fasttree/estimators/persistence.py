@@ -10,6 +10,7 @@ from sklearn.base import is_classifier
 from sklearn.utils._param_validation import validate_parameter_constraints
 
 from fasttree.estimators import cv, forests, trees
+from fasttree.data.arrays import MAX_ROWS
 from fasttree.estimators.bagging import Bagging
 from fasttree.estimators.ensemble import BaseForest
 from fasttree.estimators.pruning import description_of
@@ -33,7 +34,6 @@ ESTIMATORS = {
         forests.ExtraTreesRegressor,
     )
 }
-MAX_ROWS = 2**31 - 1
 # What reading a document of the wrong shape or types can raise.
 _MALFORMED = (LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 

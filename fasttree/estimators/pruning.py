@@ -62,7 +62,7 @@ class Pruning:
         """
         tree, pruned = self._fitted_tree(), self._unfitted()
         if (ccp_alpha is None) == (max_leaves is None):
-            raise ValueError("prune takes either ccp_alpha or max_leaves, and not both.")
+            raise ValueError("prune takes exactly one of ccp_alpha and max_leaves.")
         path = CostPath(tree)
         if ccp_alpha is None:
             check_scalar(max_leaves, "max_leaves", Integral, min_val=1)

@@ -108,7 +108,9 @@ class TreeView:
 
     def describe(self, feature: int, condition: Condition, wording: Wording) -> str:
         column = self.schema.column(feature)
-        return wording.describe(condition, self.name(feature), column, self.schema.had_missing(feature))
+        return wording.describe(
+            condition, self.name(feature), column, self.schema.had_missing(feature)
+        )
 
     def describe_branch(self, visit: Visit, wording: Wording) -> str:
         """Return the condition that leads from a node's parent to the node."""

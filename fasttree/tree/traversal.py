@@ -46,6 +46,8 @@ class Router:
 
     def __init__(self, trees: Sequence["Tree"]) -> None:
         sizes = np.array([tree.node_count for tree in trees])
+        if sizes.sum() >= 2**32:
+            raise ValueError(f"The trees have {sizes.sum():,} nodes; the limit is {2**32 - 1:,}.")
         roots = (np.cumsum(sizes) - sizes).astype(np.uint32)
         is_used = np.zeros(trees[0].n_features, bool)
         for tree in trees:
