@@ -53,7 +53,7 @@ def order_levels(worker: Any, node: Any, levels: Gathered, ordering: int, split:
     split.n_levels = n_levels
     if not criterion.scans_bins():
         ordered = worker.source.rows_in_level_order(worker, node, feature, ordered)
-    return Gathered(ordered, bins, EVERY_CUT, False)
+    return Gathered(ordered, bins, EVERY_CUT, criterion.scans_bins(), False)
 
 
 @helper

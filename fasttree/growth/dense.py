@@ -98,27 +98,27 @@ class DenseSource(NamedTuple):
         storage, position, n_codes = feature.storage, feature.position, feature.missing_code + 1
         if storage == SORTED:
             entries = self.sorted_lists[unsigned(position), node.start : node.end]
-            return Gathered(entries, scratch.bins, EVERY_CUT, False)
+            return Gathered(entries, scratch.bins, EVERY_CUT, False, False)
         if storage == BINNED and node.histogram != NO_HISTOGRAM:
             bins = builder.histograms[at, self.bin_starts[position] :]
             entries = list_occupied(bins, criterion.width, n_codes, scratch.entries)
             builder.varies[at, position] = len(entries) > 1
-            return Gathered(entries, bins, EVERY_CUT, False)
+            return Gathered(entries, bins, EVERY_CUT, True, False)
         rows = builder.rows[node.start : node.end]
         if storage == RAW:
             n_left = cut_at_random(self.raw[position], rows, node.seed, split, scratch.entries)
-            return Gathered(scratch.entries[: len(rows)], scratch.bins, n_left - 1, False)
+            return Gathered(scratch.entries[: len(rows)], scratch.bins, n_left - 1, False, False)
         is_countable = storage == BINNED and criterion.scans_bins()
         if is_countable and _counting_is_cheaper(len(rows), n_codes, criterion.n_channels()):
             for row in rows:
                 count_row(criterion, signed(row), scratch.bins, self.code_at(BINNED, position, row))
             entries = list_occupied(scratch.bins, criterion.width, n_codes, scratch.entries)
-            return Gathered(entries, scratch.bins, EVERY_CUT, True)
+            return Gathered(entries, scratch.bins, EVERY_CUT, True, True)
         entries = self.list_rows(feature, rows, scratch.entries)
         if feature.is_categorical:
             entries = count_levels(criterion, entries, scratch.bins)
         sort_entries(entries, scratch.spare, scratch.digit_counts)
-        return Gathered(entries, scratch.bins, EVERY_CUT, feature.is_categorical)
+        return Gathered(entries, scratch.bins, EVERY_CUT, feature.is_categorical, feature.is_categorical)
 
     @helper
     def rows_in_level_order(

@@ -23,6 +23,7 @@ class Gathered(NamedTuple):
     entries: np.ndarray  # ascending by code, missing last
     bins: np.ndarray  # what the entries marked IS_BIN point into
     only_cut: int  # the random splitter allows just the cut after this entry
+    has_bins: bool
     is_borrowed: bool  # the bins are the scratch's, and must be cleared after use
 
 
@@ -34,7 +35,7 @@ def is_constant(entries: np.ndarray) -> bool:
 @helper
 def scan(worker: Any, node: Any, gathered: Gathered, bar: float, split: Any) -> bool:
     """Find the best cut of `split.feature`. If it gains more than `bar`, fill `split`."""
-    criterion, (entries, bins, only_cut, _) = worker.criterion, gathered
+    criterion, (entries, bins, only_cut, has_bins, _) = worker.criterion, gathered
     missing_code = worker.source.features[split.feature].missing_code
     n_present = len(entries)
     while code_of(entries[unsigned(n_present - 1)]) == missing_code:
@@ -49,15 +50,16 @@ def scan(worker: Any, node: Any, gathered: Gathered, bar: float, split: Any) -> 
             first_cut, end_cut = only_cut, min(end_cut, only_cut + 1)
         cursor = criterion.start()
         for place in range(-n_missing * missing_left, first_cut):
-            cursor = _move(criterion, cursor, entries[place], bins)
+            cursor = _move(criterion, cursor, entries[place], bins, has_bins)
         bar = first_bar if best_grade < 0 else max(first_bar, (best_grade - 1) * node.tolerance)
 
-        for cut in range(first_cut, end_cut):
-            entry, following = entries[unsigned(cut)], entries[unsigned(cut + 1)]
-            cursor = _move(criterion, cursor, entry, bins)
-            numerator, denominator = criterion.score(cursor, bar)
-            if numerator > bar * denominator and code_of(entry) != code_of(following):
-                gain = numerator / denominator
+        cut = first_cut
+        while cut < end_cut:
+            if has_bins:  # two copies of the loop, so that the one for rows tests for no bin
+                cursor, cut, gain = _seek(criterion, cursor, gathered, cut, end_cut, bar, True)
+            else:
+                cursor, cut, gain = _seek(criterion, cursor, gathered, cut, end_cut, bar, False)
+            if cut < end_cut:
                 grade = _grade(gain, node.tolerance, cursor.n_rows, criterion.current.n_rows)
                 is_better = grade > best_grade or (grade == best_grade and cut < best_cut)
                 if is_better and _is_allowed(worker, node, cursor, split.feature):
@@ -65,6 +67,7 @@ def scan(worker: Any, node: Any, gathered: Gathered, bar: float, split: Any) -> 
                     bar = first_bar if grade < 0 else (grade + 0.25) * node.tolerance
                     split.gain, split.missing_left = gain, missing_left
                     split.left_rows, split.left_weight = cursor.n_rows, cursor.weight
+            cut += 1
 
     if best_cut < 0:
         return False
@@ -73,6 +76,27 @@ def scan(worker: Any, node: Any, gathered: Gathered, bar: float, split: Any) -> 
     if n_missing == 0:
         split.missing_left = 2 * split.left_rows > criterion.current.n_rows
     return True
+
+
+@inlined
+def _seek(
+    criterion: Any,
+    cursor: Cursor,
+    gathered: Gathered,
+    first_cut: int,
+    end_cut: int,
+    bar: float,
+    has_bins: bool,
+) -> tuple[Cursor, int, float]:
+    """Move entries left until a cut gains more than `bar`. Most of a fit is spent here."""
+    entries = gathered.entries
+    for cut in range(first_cut, end_cut):
+        entry = entries[unsigned(cut)]
+        cursor = _move(criterion, cursor, entry, gathered.bins, has_bins)
+        numerator, denominator = criterion.score(cursor, bar)
+        if numerator > bar * denominator and code_of(entry) != code_of(entries[unsigned(cut + 1)]):
+            return cursor, cut, numerator / denominator
+    return cursor, end_cut, 0.0
 
 
 @inlined
@@ -89,8 +113,8 @@ def _grade(gain: float, tolerance: float, left_rows: int, n_rows: int) -> float:
 
 
 @inlined
-def _move(criterion: Any, cursor: Cursor, entry: int, bins: np.ndarray) -> Cursor:
-    if entry & IS_BIN:
+def _move(criterion: Any, cursor: Cursor, entry: int, bins: np.ndarray, has_bins: bool) -> Cursor:
+    if has_bins and entry & IS_BIN:
         return criterion.move_bin(cursor, bins, index_of(entry) * criterion.width)
     return criterion.move_row(cursor, index_of(entry))
 

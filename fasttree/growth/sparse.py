@@ -116,7 +116,7 @@ class SparseSource(NamedTuple):
             split.threshold = draw_threshold(lowest, highest, node.seed, split.feature)
             for entry in entries[:n_entries]:
                 only_cut += self.values[code_of(entry)] <= split.threshold
-        return Gathered(entries[:n_entries], scratch.bins, only_cut, False)
+        return Gathered(entries[:n_entries], scratch.bins, only_cut, True, False)
 
     @helper
     def insert_zeros(self: Any, worker: Any, node: Any, n_entries: int) -> int:
