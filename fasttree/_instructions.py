@@ -44,19 +44,20 @@ VECTOR_LENGTH = 8
 def _emit_count_below(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
     array, start, limit = arguments
     data = context.make_array(signature.args[0])(context, builder, array).data
-    vector = ir.VectorType(ir.IntType(64), VECTOR_LENGTH)
+    vector = ir.VectorType(limit.type, VECTOR_LENGTH)
     items = builder.load(builder.bitcast(builder.gep(data, [start]), vector.as_pointer()), align=8)
     first = builder.insert_element(vector(ir.Undefined), limit, ir.IntType(32)(0))
     limits = builder.shuffle_vector(
         first, first, ir.VectorType(ir.IntType(32), VECTOR_LENGTH)(None)
     )
-    mask = builder.bitcast(builder.icmp_signed("<", items, limits), ir.IntType(VECTOR_LENGTH))
+    is_below = builder.fcmp_ordered if signature.args[2] == types.float64 else builder.icmp_signed
+    mask = builder.bitcast(is_below("<", items, limits), ir.IntType(VECTOR_LENGTH))
     return builder.ctpop(builder.zext(mask, ir.IntType(64)))
 
 
 @_instruction(types.int64, _emit_count_below)
-def count_below(items: np.ndarray, start: int, limit: int) -> int:
-    """Count how many of the eight int64 from `items[start]` on are below `limit`."""
+def count_below(items: np.ndarray, start: int, limit: Any) -> int:
+    """Count how many of the eight int64 or float64 from `items[start]` on are below `limit`."""
     return sum(int(items[start + lane] < limit) for lane in range(VECTOR_LENGTH))
 
 

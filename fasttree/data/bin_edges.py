@@ -162,7 +162,14 @@ def _cut_by_share(values: np.ndarray, share: float, edges: np.ndarray) -> int:
             if stop - run_start >= size:  # a value that fills a bin gets it to itself
                 stop = run_start
         if n_bins < len(edges):
-            edges[n_bins] = midpoint(values[stop - 1], values[stop]) if stop < n_values else np.inf
+            edges[n_bins] = _edge_before(values, stop)
         n_bins += 1
         start = stop
     return n_bins
+
+
+@helper
+def _edge_before(values: np.ndarray, place: int) -> float:
+    if place == len(values):
+        return np.inf
+    return midpoint(np.float64(values[place - 1]), np.float64(values[place]))

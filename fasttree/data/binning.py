@@ -1,28 +1,38 @@
 """Columns become one- or two-byte codes: plan the bins on a sample, then place every cell."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fasttree._instructions import VECTOR_LENGTH, count_below, either
 from fasttree._jit import inlined, kernel, readonly
 from fasttree._threads import even_spans, map_in_threads
 from fasttree.data.bin_edges import BinEdges, plan_bins
-from fasttree.data.entries import signed, unsigned
-from fasttree.data.loading import CELLS_PER_TASK, load_columns, row_spans, take_rows
+from fasttree.data.entries import unsigned
+from fasttree.data.loading import load_columns, row_spans, take_rows
 from fasttree.tree.table import Table, dense_tiles
 
-CELLS_PER_BIN = 4
 ROWS_PER_BLOCK = 256  # these rows stay in cache while each of their columns is placed
+CELLS_PER_GROUP = 1 << 19
+FAN = 2 * VECTOR_LENGTH  # a value is compared with this many edges at once
 
-GRID = np.dtype((np.record, [("origin", "f8"), ("scale", "f8"), ("last", "f8"), ("reach", "i8")]))
 FOUND = np.dtype((np.record, [("has_gaps", "?"), ("has_strays", "?")]))
 
 
-class _Shortcuts(NamedTuple):
-    """An even grid over each column, which takes a search to within `reach` bins of its end."""
+class _Ladders(NamedTuple):
+    """Each column's edges but its last, whose bin takes all the rest, padded with infinity."""
 
-    grids: np.ndarray
-    first_codes: np.ndarray
+    fine: np.ndarray
+    coarse: np.ndarray  # the last of every FAN fine edges
+
+    @classmethod
+    def of(cls, bins: BinEdges) -> "_Ladders":
+        n_inner = int(bins.n_bins.max()) - 1
+        group = FAN if n_inner < FAN else FAN * FAN
+        fine = np.full((len(bins.n_bins), (n_inner // group + 1) * group), np.inf)
+        is_inner = np.arange(1, n_inner + 1) < bins.n_bins[:, np.newaxis]
+        np.copyto(fine[:, :n_inner], bins.edges[:, :n_inner], where=is_inner)
+        return cls(fine, fine[:, FAN - 1 :: FAN].copy())
 
 
 def plan_columns(
@@ -40,15 +50,18 @@ def plan_columns(
     sample = table if rows is None else take_rows(table, rows, features)
     n_rows = sample.shape[0]
     bins = BinEdges.allocate(len(features), max_bins)
+    dtype = (
+        np.float32 if getattr(table, "dtype", None) == np.float32 else np.float64
+    )  # sorts faster
 
     def plan_group(span: tuple[int, int]) -> None:
         group = slice(*span)
-        values = np.empty((len(features[group]), n_rows))
+        values = np.empty((len(features[group]), n_rows), dtype)
         load_columns(sample, features[group], values)
         values.sort(axis=1)
         plan_bins(values, max_code, guess, cut, bins.select(group))
 
-    n_groups = max(n_threads, 8 * len(features) * n_rows // CELLS_PER_TASK)
+    n_groups = max(n_threads, len(features) * n_rows // CELLS_PER_GROUP)
     map_in_threads(plan_group, even_spans(len(features), n_groups), n_threads)
     return bins
 
@@ -65,46 +78,46 @@ def assign_bins(
 
     Return what was `FOUND` in each. A stray is a value that a column's exact bins do not list.
     """
-    n_cells = CELLS_PER_BIN * int(bins.n_bins.max())
-    shortcuts = _Shortcuts(np.empty(len(features), GRID), np.empty((len(features), n_cells), "u2"))
-    _lay_grids(bins, shortcuts)
-    found = np.zeros(len(features), FOUND)
+    ladders, found = _Ladders.of(bins), np.zeros(len(features), FOUND)
     max_code = np.iinfo(codes.dtype).max
 
     def assign(span: tuple[int, int]) -> None:
         for first, tile, columns in dense_tiles(table, features, *span):
             out = codes[first : first + len(tile)]
-            _assign(tile, columns, bins, shortcuts, max_code, out, readonly(positions), found)
+            _assign(tile, columns, bins, ladders, max_code, out, readonly(positions), found)
 
     map_in_threads(assign, row_spans(table.shape[0], len(features), n_threads), n_threads)
     return found
 
 
 @inlined
-def _cell_of(value: float, origin: float, scale: float, last: float) -> int:
-    """Never decreases as `value` grows, which is all that the search relies on."""
-    cell = (value - origin) * scale
-    cell = cell if cell > 0.0 else 0.0
-    return int(cell if cell < last else last)
+def _count_fan(edges: np.ndarray, start: int, value: Any) -> int:
+    return count_below(edges, start, value) + count_below(edges, start + VECTOR_LENGTH, value)
 
 
-@kernel
-def _lay_grids(bins: BinEdges, shortcuts: _Shortcuts) -> None:
-    for column in range(len(bins.n_bins)):
-        edges, grid = bins.edges[column], shortcuts.grids[column]
-        n_inner = bins.n_bins[column] - 1  # the last edge is never compared: its bin takes the rest
-        n_cells = max(1, CELLS_PER_BIN * n_inner)
-        span = edges[max(0, n_inner - 1)] - edges[0]
-        grid.origin, grid.last, grid.reach = edges[0], n_cells - 1, 0
-        grid.scale = (n_cells - 1) / span if 1e-300 < span < np.inf else 0.0
-        code = 0
-        for cell in range(n_cells):
-            first = shortcuts.first_codes[column, cell] = code
-            while code < n_inner and (
-                _cell_of(edges[code], grid.origin, grid.scale, grid.last) <= cell
-            ):
-                code += 1
-            grid.reach = max(grid.reach, code - first)
+@inlined
+def _place(
+    values: np.ndarray, ladders: _Ladders, bins: BinEdges, index: int, n_steps: int, out: np.ndarray
+) -> tuple[int, int]:
+    """Code one column's `values`. Count those that are missing, and those that equal no edge."""
+    fine, coarse, edges = ladders.fine[index], ladders.coarse[index], bins.edges[index]
+    n_bins, is_exact, n_missing, n_unlisted = bins.n_bins[index], bins.is_exact[index], 0, 0
+    for row in range(len(values)):
+        value, start = np.float64(values[row]), 0
+        if n_steps > 2:
+            size = len(coarse) // FAN
+            while size > 1:
+                half = size >> 1
+                start += FAN * half * (coarse[unsigned(start + FAN * half - 1)] < value)
+                size -= half
+        if n_steps > 1:
+            start = FAN * (start + _count_fan(coarse, start, value))
+        code = start + _count_fan(fine, start, value)
+        if is_exact:
+            n_unlisted += edges[unsigned(code)] != value
+        n_missing += np.isnan(value)
+        out[row] = np.uint16(either(np.isnan(value), n_bins, code))
+    return n_missing, n_unlisted
 
 
 @kernel
@@ -112,7 +125,7 @@ def _assign(
     tile: np.ndarray,
     columns: np.ndarray,
     bins: BinEdges,
-    shortcuts: _Shortcuts,
+    ladders: _Ladders,
     max_code: int,
     codes: np.ndarray,
     positions: np.ndarray,
@@ -120,25 +133,15 @@ def _assign(
 ) -> None:
     for start in range(0, len(tile), ROWS_PER_BLOCK):
         for index in range(len(columns)):
-            edges, grid = bins.edges[index], shortcuts.grids[index]
-            first_codes, n_bins = shortcuts.first_codes[index], bins.n_bins[index]
-            origin, scale, last, reach = grid.origin, grid.scale, grid.last, grid.reach
-            column, position = columns[index], unsigned(positions[index])
-            n_unlisted = n_missing = 0
-            for row in range(start, min(start + ROWS_PER_BLOCK, len(tile))):
-                value = np.float64(tile[unsigned(row), column])
-                code = signed(first_codes[unsigned(_cell_of(value, origin, scale, last))])
-                remaining = reach
-                while remaining:  # as many steps for every value, so the branch is predictable
-                    step = (remaining + 1) >> 1
-                    probe = min(code + step - 1, n_bins - 1)
-                    code += step * (edges[unsigned(probe)] < value)
-                    remaining -= step
-                code = min(code, n_bins - 1)
-                n_unlisted += edges[unsigned(code)] != value
-                n_missing += np.isnan(value)
-                codes[unsigned(row), position] = (n_bins & max_code) if np.isnan(value) else code
-            if bins.is_exact[index] and n_unlisted > (n_missing if n_bins <= max_code else 0):
+            rows, n_bins = slice(start, start + ROWS_PER_BLOCK), bins.n_bins[index]
+            values, out = tile[rows, columns[index]], codes[rows, positions[index]]
+            if n_bins <= FAN:  # a copy of the loop for each number of steps
+                n_missing, n_unlisted = _place(values, ladders, bins, index, 1, out)
+            elif n_bins <= FAN * FAN:
+                n_missing, n_unlisted = _place(values, ladders, bins, index, 2, out)
+            else:
+                n_missing, n_unlisted = _place(values, ladders, bins, index, 3, out)
+            if n_unlisted > (n_missing if n_bins <= max_code else 0):
                 found[index].has_strays = True
             if n_missing:
                 found[index].has_gaps = True

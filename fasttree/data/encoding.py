@@ -131,12 +131,12 @@ def _bin_columns(
     n_threads: int,
 ) -> tuple[np.ndarray, BinEdges]:
     """Bin every feature that can be, and give the others the position -1."""
-    n_rows, cut = table.shape[0], splitter == "hist"
-    dtype = np.uint16 if cut and min(max_bins, n_rows) > 255 else np.uint8
+    n_rows, is_hist = table.shape[0], splitter == "hist"
+    dtype = np.uint16 if is_hist and min(max_bins, n_rows) > 255 else np.uint8
     max_code = int(np.iinfo(dtype).max)
-    room = min(max_bins, n_rows) if cut else min(max_code + 1, n_rows // MIN_ROWS_PER_VALUE + 1)
+    room = min(max_bins, n_rows) if is_hist else min(max_code + 1, n_rows // MIN_ROWS_PER_VALUE + 1)
 
-    def plan(members: np.ndarray, rows: np.ndarray | None, guess: bool) -> BinEdges:
+    def plan(members: np.ndarray, rows: np.ndarray | None, *, guess: bool, cut: bool) -> BinEdges:
         n_cells = len(members) * (n_rows if rows is None else len(rows))
         return plan_columns(
             table,
@@ -157,9 +157,12 @@ def _bin_columns(
         bins.update(categories, level_bins(n_levels[categories], bins.edges.shape[1]))
     numbers = np.flatnonzero(~is_category).astype(np.uint32)
     if splitter != "random" and len(numbers):
-        size = sample_size(n_rows) if cut else PROBE_ROWS
-        rows = draw_sample(n_rows, weights if cut else None, size)
-        bins.update(numbers, plan(numbers, rows, guess=rows is not None))
+        rows = draw_sample(n_rows, None, PROBE_ROWS)
+        bins.update(numbers, plan(numbers, rows, guess=rows is not None, cut=False))
+        crowded = numbers[bins.n_bins[numbers] == 0]
+        if is_hist and len(crowded):
+            rows = draw_sample(n_rows, weights, sample_size(n_rows))
+            bins.update(crowded, plan(crowded, rows, guess=False, cut=True))
 
     members = np.flatnonzero(bins.n_bins).astype(np.uint32)
     bins = bins.select(members)
@@ -170,8 +173,9 @@ def _bin_columns(
     positions = np.arange(len(members))
     found = assign_bins(table, members, bins, codes, positions, n_threads)
     features["has_gaps"][members], again = found["has_gaps"], np.flatnonzero(found["has_strays"])
-    if len(again):  # the sample missed rare values, so these columns are planned from every row
-        whole = plan(members[again], None if weights is None else np.flatnonzero(weights), False)
+    if len(again):  # a sample missed rare values, so these columns are planned from every row
+        rows = None if weights is None else np.flatnonzero(weights)
+        whole = plan(members[again], rows, guess=False, cut=is_hist)
         bins.update(again, whole)
         again = again[whole.n_bins > 0]
     if len(again):

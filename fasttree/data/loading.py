@@ -17,7 +17,7 @@ def row_spans(n_rows: int, n_columns: int, n_threads: int) -> list[tuple[int, in
 
 
 def load_columns(table: Table, features: np.ndarray, out: np.ndarray, n_threads: int = 1) -> None:
-    """Copy each of `features` into a row of the float64 matrix `out`."""
+    """Copy each of `features` into a row of the float matrix `out`."""
 
     def load(span: tuple[int, int]) -> None:
         for first_row, tile, columns in dense_tiles(table, features, *span):

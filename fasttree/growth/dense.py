@@ -118,7 +118,9 @@ class DenseSource(NamedTuple):
         if feature.is_categorical:
             entries = count_levels(criterion, entries, scratch.bins)
         sort_entries(entries, scratch.spare, scratch.digit_counts)
-        return Gathered(entries, scratch.bins, EVERY_CUT, feature.is_categorical, feature.is_categorical)
+        return Gathered(
+            entries, scratch.bins, EVERY_CUT, feature.is_categorical, feature.is_categorical
+        )
 
     @helper
     def rows_in_level_order(
