@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 
 
@@ -79,3 +80,35 @@ def add_pair(sums: np.ndarray, start: int, pair: tuple[float, float]) -> None:
     """Add to two neighbouring float64 at once."""
     sums[start] += pair[0]
     sums[start + 1] += pair[1]
+
+
+def _emit_store_chosen(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
+    def address(kind: Any, place: Any) -> Any:
+        array, start = cgutils.unpack_tuple(builder, place)
+        data = context.make_array(kind[0])(context, builder, array).data
+        return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+
+    item = context.get_value_type(signature.args[0][0].dtype)
+    vector, mask_type = (ir.VectorType(kind, VECTOR_LENGTH) for kind in (item, ir.IntType(1)))
+    source, target = map(address, signature.args[:2], arguments[:2])
+    bits = builder.trunc(arguments[2], ir.IntType(VECTOR_LENGTH))
+    compress = cgutils.get_or_insert_function(
+        builder.module,
+        ir.FunctionType(vector, [vector, mask_type, vector]),
+        f"llvm.experimental.vector.compress.v{VECTOR_LENGTH}{item}",
+    )
+    items, mask = builder.load(source, align=4), builder.bitcast(bits, mask_type)
+    builder.store(builder.call(compress, [items, mask, vector(ir.Undefined)]), target, align=4)
+    return builder.ctpop(builder.zext(bits, ir.IntType(64)))
+
+
+@_instruction(types.int64, _emit_store_chosen)
+def store_chosen(source: tuple, target: tuple, bits: int) -> int:
+    """Of eight integers at `(array, start)`, pack those whose bit is set; return how many.
+
+    The rest of the eight places at `target` are spoilt.
+    """
+    (items, start), (out, at) = source, target
+    chosen = [items[start + lane] for lane in range(VECTOR_LENGTH) if bits >> lane & 1]
+    out[at : at + VECTOR_LENGTH] = chosen + [0] * (VECTOR_LENGTH - len(chosen))
+    return len(chosen)

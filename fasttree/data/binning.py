@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttree._instructions import VECTOR_LENGTH, count_below, either
-from fasttree._jit import inlined, kernel, readonly
+from fasttree._instructions import VECTOR_LENGTH, count_below
+from fasttree._jit import helper, inlined, kernel, readonly
+from fasttree._linking import by_reference
 from fasttree._threads import even_spans, map_in_threads
 from fasttree.data.bin_edges import BinEdges, plan_bins
-from fasttree.data.entries import unsigned
+from fasttree.data.entries import signed, unsigned
 from fasttree.data.loading import load_columns, row_spans, take_rows
 from fasttree.tree.table import Table, dense_tiles
 
@@ -24,15 +25,38 @@ class _Ladders(NamedTuple):
 
     fine: np.ndarray
     coarse: np.ndarray  # the last of every FAN fine edges
+    is_consecutive: np.ndarray  # the edges are whole numbers in a row, so no search is needed
 
     @classmethod
     def of(cls, bins: BinEdges) -> "_Ladders":
         n_inner = int(bins.n_bins.max()) - 1
         group = FAN if n_inner < FAN else FAN * FAN
-        fine = np.full((len(bins.n_bins), (n_inner // group + 1) * group), np.inf)
-        is_inner = np.arange(1, n_inner + 1) < bins.n_bins[:, np.newaxis]
-        np.copyto(fine[:, :n_inner], bins.edges[:, :n_inner], where=is_inner)
-        return cls(fine, fine[:, FAN - 1 :: FAN].copy())
+        fine = _aligned((len(bins.n_bins), (n_inner // group + 1) * group))
+        coarse = _aligned((len(fine), fine.shape[1] // FAN))
+        is_consecutive = np.empty(len(fine), bool)
+        _fill_ladders(bins, ladders := cls(fine, coarse, is_consecutive))
+        return ladders
+
+
+def _aligned(shape: tuple[int, int]) -> np.ndarray:
+    """Return a matrix whose vectors straddle no cache line."""
+    memory = np.empty(shape[0] * shape[1] + VECTOR_LENGTH)
+    return memory[-memory.ctypes.data % 64 // 8 :][: shape[0] * shape[1]].reshape(shape)
+
+
+@kernel
+def _fill_ladders(bins: BinEdges, ladders: _Ladders) -> None:
+    for index in range(len(bins.n_bins)):
+        edges, n_bins = bins.edges[index], bins.n_bins[index]
+        is_consecutive = (
+            bins.is_exact[index] and edges[0] == np.floor(edges[0]) and abs(edges[0]) < 2.0**52
+        )
+        for code in range(ladders.fine.shape[1]):
+            edge = edges[code] if code < n_bins - 1 else np.inf
+            ladders.fine[index, code] = ladders.coarse[index, code // FAN] = edge
+            if code < n_bins and edges[code] != edges[0] + code:
+                is_consecutive = False
+        ladders.is_consecutive[index] = is_consecutive
 
 
 def plan_columns(
@@ -82,9 +106,10 @@ def assign_bins(
     max_code = np.iinfo(codes.dtype).max
 
     def assign(span: tuple[int, int]) -> None:
+        block = np.empty(ROWS_PER_BLOCK), np.empty(ROWS_PER_BLOCK, np.int32)
         for first, tile, columns in dense_tiles(table, features, *span):
             out = codes[first : first + len(tile)]
-            _assign(tile, columns, bins, ladders, max_code, out, readonly(positions), found)
+            _assign(tile, columns, bins, ladders, block, max_code, out, readonly(positions), found)
 
     map_in_threads(assign, row_spans(table.shape[0], len(features), n_threads), n_threads)
     return found
@@ -95,28 +120,41 @@ def _count_fan(edges: np.ndarray, start: int, value: Any) -> int:
     return count_below(edges, start, value) + count_below(edges, start + VECTOR_LENGTH, value)
 
 
-@inlined
-def _place(
-    values: np.ndarray, ladders: _Ladders, bins: BinEdges, index: int, n_steps: int, out: np.ndarray
-) -> tuple[int, int]:
-    """Code one column's `values`. Count those that are missing, and those that equal no edge."""
-    fine, coarse, edges = ladders.fine[index], ladders.coarse[index], bins.edges[index]
-    n_bins, is_exact, n_missing, n_unlisted = bins.n_bins[index], bins.is_exact[index], 0, 0
+@helper
+def _search(values: np.ndarray, fine: np.ndarray, coarse: np.ndarray, codes: np.ndarray) -> None:
+    """Count the edges below each value. Short passes keep many values in flight at once."""
     for row in range(len(values)):
-        value, start = np.float64(values[row]), 0
-        if n_steps > 2:
-            size = len(coarse) // FAN
-            while size > 1:
-                half = size >> 1
-                start += FAN * half * (coarse[unsigned(start + FAN * half - 1)] < value)
-                size -= half
-        if n_steps > 1:
-            start = FAN * (start + _count_fan(coarse, start, value))
-        code = start + _count_fan(fine, start, value)
-        if is_exact:
-            n_unlisted += edges[unsigned(code)] != value
-        n_missing += np.isnan(value)
-        out[row] = np.uint16(either(np.isnan(value), n_bins, code))
+        codes[row] = 0
+    size = len(coarse) // FAN
+    while size > 1:  # beyond FAN * FAN bins, first halve the range
+        span = FAN * FAN * (size >> 1)
+        for row in range(len(values)):
+            codes[row] += span * (fine[unsigned(codes[row] + span - 1)] < values[row])
+        size -= size >> 1
+    for row in range(len(values) if size else 0):
+        codes[row] += FAN * _count_fan(coarse, signed(codes[row]) // FAN, values[row])
+    for row in range(len(values)):
+        codes[row] += _count_fan(fine, signed(codes[row]), values[row])
+
+
+@helper
+def _place(values: np.ndarray, ladders: Any, bins: Any, index: int, codes: np.ndarray) -> tuple:
+    """Code one column's `values`. Count those that are missing, and those that equal no edge."""
+    edges, n_bins, n_missing, n_unlisted = bins.edges[index], bins.n_bins[index], 0, 0
+    if ladders.is_consecutive[index]:
+        first, last = edges[0], n_bins - 1.0
+        for row in range(len(values)):
+            offset = values[row] - first
+            offset = offset if offset > 0.0 else 0.0
+            code = codes[row] = np.int32(offset if offset < last else last)
+            n_unlisted += first + code != values[row]
+    else:
+        _search(values, ladders.fine[index], ladders.coarse[index], codes)
+        for row in range(len(values) if bins.is_exact[index] else 0):
+            n_unlisted += edges[unsigned(codes[row])] != values[row]
+    for row in range(len(values)):
+        n_missing += np.isnan(values[row])
+        codes[row] = n_bins if np.isnan(values[row]) else codes[row]
     return n_missing, n_unlisted
 
 
@@ -126,22 +164,23 @@ def _assign(
     columns: np.ndarray,
     bins: BinEdges,
     ladders: _Ladders,
+    block: tuple[np.ndarray, np.ndarray],
     max_code: int,
-    codes: np.ndarray,
+    out: np.ndarray,
     positions: np.ndarray,
     found: np.ndarray,
 ) -> None:
-    for start in range(0, len(tile), ROWS_PER_BLOCK):
+    edges, steps = by_reference(bins), by_reference(ladders)
+    for start in range(0, len(tile), len(block[0])):
+        values, codes = block[0][: len(tile) - start], block[1]
         for index in range(len(columns)):
-            rows, n_bins = slice(start, start + ROWS_PER_BLOCK), bins.n_bins[index]
-            values, out = tile[rows, columns[index]], codes[rows, positions[index]]
-            if n_bins <= FAN:  # a copy of the loop for each number of steps
-                n_missing, n_unlisted = _place(values, ladders, bins, index, 1, out)
-            elif n_bins <= FAN * FAN:
-                n_missing, n_unlisted = _place(values, ladders, bins, index, 2, out)
-            else:
-                n_missing, n_unlisted = _place(values, ladders, bins, index, 3, out)
-            if n_unlisted > (n_missing if n_bins <= max_code else 0):
+            column, position = columns[index], unsigned(positions[index])
+            for row in range(len(values)):
+                values[row] = tile[unsigned(start + row), column]
+            n_missing, n_unlisted = _place(values, steps, edges, index, codes)
+            for row in range(len(values)):
+                out[unsigned(start + row), position] = codes[row] & max_code
+            if n_unlisted > (n_missing if bins.n_bins[index] <= max_code else 0):
                 found[index].has_strays = True
             if n_missing:
                 found[index].has_gaps = True

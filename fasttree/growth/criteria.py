@@ -14,11 +14,12 @@ import numpy as np
 
 from fasttree._instructions import add_pair
 from fasttree._jit import helper, inlined
-from fasttree.data.entries import signed, unsigned
+from fasttree.data.entries import index_of, signed, unsigned
 from fasttree.growth.state import CENTRE, TOTAL, VALUE, record
 
 TIE_TOLERANCE = 2.0**-33  # of the node's loss: about 1e-10
 ROUNDING = 2.0**-46  # what adding up many terms can lose, relative to their total
+LEAP = 16  # rows
 
 # Constants of the node being searched.
 CURRENT = record(
@@ -114,6 +115,15 @@ class Criterion(NamedTuple):
     @inlined
     def scans_bins(self: Any) -> bool:
         return True
+
+    @inlined
+    def leaps(self: Any) -> bool:
+        return False
+
+    @inlined
+    def leap(self: Any, cursor: Cursor, entries: np.ndarray, start: int, bar: float) -> tuple:
+        """Return the cursor LEAP rows on, and whether a cut on the way might gain over `bar`."""
+        return cursor, True
 
     @inlined
     def has_channel(self: Any, total: float) -> bool:
@@ -380,6 +390,27 @@ class SquaredError(SquaredErrors):
         return Cursor(cursor.n_rows + 1, cursor.weight + weight, left, 0.0)
 
     @inlined
+    def leaps(self: Any) -> bool:
+        return True
+
+    @inlined
+    def leap(self: Any, cursor: Cursor, entries: np.ndarray, start: int, bar: float) -> tuple:
+        """The worst case is that all rows above the mean come first, or all those below."""
+        if self.weight_mask:
+            weight, total, swing = self.sum_run(entries, start, True)
+        else:
+            weight, total, swing = self.sum_run(entries, start, False)
+        after = Cursor(cursor.n_rows + LEAP, cursor.weight + weight, cursor.left + total, 0.0)
+        farthest = abs(cursor.left + total / 2) + swing / 2
+        spread, at_start = self.score(Cursor(0, cursor.weight, farthest, 0.0), bar)
+        return after, spread >= bar * min(at_start, self.score(after, bar)[1])
+
+    @inlined
+    def sum_run(self: Any, entries: np.ndarray, start: int, is_weighted: bool) -> tuple:
+        """Return LEAP rows' weight, their distance from the mean, and a bound on its absolute sum."""
+        return sum_numbers(self, entries, start, is_weighted)
+
+    @inlined
     def move_bin(self: Any, cursor: Cursor, bins: np.ndarray, at: int) -> Cursor:
         weight = self.bin_weight(bins, at)
         left = cursor.left + (bins[unsigned(at + self.sums_at)] - weight * self.current.baseline)
@@ -394,6 +425,18 @@ class SquaredError(SquaredErrors):
     def child_values(self: Any, cursor: Cursor) -> tuple[float, float]:
         mean = self.current.centre + self.current.baseline
         return mean + cursor.left / cursor.weight, mean - cursor.left / self.right_weight(cursor)
+
+
+@inlined
+def sum_numbers(criterion: Any, entries: np.ndarray, start: int, is_weighted: bool) -> tuple:
+    weights = total = swing = 0.0
+    for place in range(LEAP):
+        row = index_of(entries[unsigned(start + place)])
+        weight = criterion.weight_of(row) if is_weighted else 1.0
+        amount = weight * (criterion.target(row, 0) - criterion.current.centre)
+        weights, total, swing = weights + weight, total + amount, swing + abs(amount)
+    drift = weights * criterion.current.baseline
+    return weights, total - drift, swing + abs(drift)
 
 
 class TwoClassGini(SquaredError):
@@ -411,6 +454,16 @@ class TwoClassGini(SquaredError):
         summary[CENTRE, 0] = ones > zeros  # about the majority, counts stay whole and exact
         summary[TOTAL, 0] = -zeros if ones > zeros else ones
         conclude(node, weight, 2 * zeros * (ones / weight), 0.0, min(zeros, ones) == 0.0)
+
+    @inlined
+    def sum_run(self: Any, entries: np.ndarray, start: int, is_weighted: bool) -> tuple:
+        if is_weighted:
+            return sum_numbers(self, entries, start, True)
+        ones, mean = 0, self.current.centre + self.current.baseline
+        for place in range(LEAP):
+            ones += signed(self.target(index_of(entries[unsigned(start + place)]), 0))
+        total = ones - LEAP * self.current.centre - LEAP * self.current.baseline
+        return float(LEAP), total, ones * (1 - mean) + (LEAP - ones) * mean
 
 
 class Poisson(SquaredErrors):

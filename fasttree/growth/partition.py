@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from fasttree._instructions import VECTOR_LENGTH, store_chosen
 from fasttree._jit import helper, inlined
 from fasttree.data.entries import index_of, signed, unsigned
 from fasttree.growth.sorting import copy_into
@@ -19,10 +20,16 @@ from fasttree.growth.sorting import copy_into
 @helper
 def partition(items: np.ndarray, goes_left: np.ndarray, spare: np.ndarray) -> int:
     """Move the rows, or entries, that go left to the front. Return how many they are."""
-    n_left = 0
-    for place in range(len(items)):
+    n_left, n_whole = 0, len(items) & -VECTOR_LENGTH
+    for start in range(0, n_whole, VECTOR_LENGTH):
+        bits = 0
+        for lane in range(VECTOR_LENGTH):
+            bits |= signed(goes_left[index_of(signed(items[unsigned(start + lane)]))]) << lane
+        store_chosen((items, start), (spare, start - n_left), ~bits)
+        n_left += store_chosen((items, start), (items, n_left), bits)
+    for place in range(n_whole, len(items)):
         # Each item is written to both sides and one side advances: there is no branch to guess.
-        item = items[place]
+        item = items[unsigned(place)]
         items[unsigned(n_left)] = spare[unsigned(place - n_left)] = item
         n_left += signed(goes_left[index_of(signed(item))])
     copy_into(spare, items[n_left:])

@@ -11,10 +11,11 @@ import numpy as np
 
 from fasttree._jit import helper, inlined
 from fasttree.data.entries import IS_BIN, code_of, index_of, unsigned
-from fasttree.growth.criteria import TIE_TOLERANCE, Cursor
+from fasttree.growth.criteria import LEAP, TIE_TOLERANCE, Cursor
 
 EVERY_CUT = -1
 MIN_BALANCED_ROWS = 64
+MIN_LEAPING_ROWS = 2 * LEAP
 
 
 class Gathered(NamedTuple):
@@ -55,11 +56,17 @@ def scan(worker: Any, node: Any, gathered: Gathered, bar: float, split: Any) -> 
 
         cut = first_cut
         while cut < end_cut:
-            if has_bins:  # two copies of the loop, so that the one for rows tests for no bin
-                cursor, cut, gain = _seek(criterion, cursor, gathered, cut, end_cut, bar, True)
-            else:
-                cursor, cut, gain = _seek(criterion, cursor, gathered, cut, end_cut, bar, False)
-            if cut < end_cut:
+            stop, after = end_cut, cursor
+            if criterion.leaps() and not has_bins and end_cut - cut >= MIN_LEAPING_ROWS:
+                cursor, after, cut = _leap(criterion, cursor, entries, cut, end_cut, bar)
+                stop = cut + LEAP
+            while cut < stop:
+                if has_bins:  # two copies of the loop, so that the one for rows tests for no bin
+                    cursor, cut, gain = _seek(criterion, cursor, gathered, cut, stop, bar, True)
+                else:
+                    cursor, cut, gain = _seek(criterion, cursor, gathered, cut, stop, bar, False)
+                if cut == stop:
+                    break
                 grade = _grade(gain, node.tolerance, cursor.n_rows, criterion.current.n_rows)
                 is_better = grade > best_grade or (grade == best_grade and cut < best_cut)
                 if is_better and _is_allowed(worker, node, cursor, split.feature):
@@ -67,7 +74,8 @@ def scan(worker: Any, node: Any, gathered: Gathered, bar: float, split: Any) -> 
                     bar = first_bar if grade < 0 else (grade + 0.25) * node.tolerance
                     split.gain, split.missing_left = gain, missing_left
                     split.left_rows, split.left_weight = cursor.n_rows, cursor.weight
-            cut += 1
+                cut += 1
+            cursor = after  # summed by leaps alone, so its rounding does not depend on `bar`
 
     if best_cut < 0:
         return False
@@ -76,6 +84,18 @@ def scan(worker: Any, node: Any, gathered: Gathered, bar: float, split: Any) -> 
     if n_missing == 0:
         split.missing_left = 2 * split.left_rows > criterion.current.n_rows
     return True
+
+
+@inlined
+def _leap(
+    criterion: Any, cursor: Cursor, entries: np.ndarray, cut: int, end_cut: int, bar: float
+) -> tuple[Cursor, Cursor, int]:
+    """Pass over runs of LEAP rows in which no cut can win. Return the ends of the next run."""
+    while True:
+        after, may_win = criterion.leap(cursor, entries, cut, bar)
+        if may_win or end_cut - cut - LEAP < MIN_LEAPING_ROWS:
+            return cursor, after, cut
+        cursor, cut = after, cut + LEAP
 
 
 @inlined
