@@ -15,8 +15,8 @@ from numba.extending import lower_builtin, type_callable
 
 def _instruction(result: Any, emit: Callable) -> Callable[[Any], Any]:
     def register(function: Any) -> Any:
-        def typer(first: Any, second: Any, third: Any) -> Any:
-            return result
+        def typer(first: Any, second: Any, third: Any = None) -> Any:
+            return result or first
 
         type_callable(function)(lambda context: typer)
         lower_builtin(function, types.VarArg(types.Any))(emit)
@@ -112,3 +112,36 @@ def store_chosen(source: tuple, target: tuple, bits: int) -> int:
     chosen = [items[start + lane] for lane in range(VECTOR_LENGTH) if bits >> lane & 1]
     out[at : at + VECTOR_LENGTH] = chosen + [0] * (VECTOR_LENGTH - len(chosen))
     return len(chosen)
+
+
+def _emit_prefetch(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
+    array, index = arguments
+    data = context.make_array(signature.args[0])(context, builder, array).data
+    address, flag = builder.bitcast(builder.gep(data, [index]), cgutils.voidptr_t), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+    fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(fetch, [address, flag(0), flag(3), flag(1)])
+    return context.get_dummy_value()
+
+
+@_instruction(types.none, _emit_prefetch)
+def prefetch(items: np.ndarray, index: int) -> None:
+    """Start loading `items[index]` into the cache."""
+
+
+def _emit_span(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
+    array, start, stop = (
+        context.cast(builder, argument, kind, kind if place == 0 else types.int64)
+        for place, (argument, kind) in enumerate(zip(arguments, signature.args, strict=True))
+    )
+    view = context.make_array(signature.args[0])(context, builder, array)
+    view.data, view.nitems = builder.gep(view.data, [start]), builder.sub(stop, start)
+    view.shape = cgutils.pack_array(builder, [view.nitems])
+    return view._getvalue()
+
+
+@_instruction(None, _emit_span)
+def span(items: np.ndarray, start: int, stop: int) -> np.ndarray:
+    """Slice a contiguous vector within its bounds, which spares Numba's clipping to them."""
+    assert 0 <= start <= stop <= len(items)
+    return items[start:stop]

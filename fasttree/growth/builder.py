@@ -15,7 +15,7 @@ from fasttree.growth.partition import partition
 from fasttree.growth.pending import is_finished, next_position, pop, push_children
 from fasttree.growth.search import choose, search_node
 from fasttree.growth.seeds import CHILD, hashed
-from fasttree.growth.state import NO_HISTOGRAM, NO_SPLIT, VALUE, Log, Worker
+from fasttree.growth.state import NO_HISTOGRAM, NO_SPLIT, NOT_LISTED, VALUE, Log, Worker
 
 # The steps of expanding one node. Threads that share a node's features take them separately.
 OPEN, SEARCH, COMMIT = 1, 2, 4
@@ -62,11 +62,15 @@ def _open_children(worker: Any, log: Any) -> None:
     """Replace the next pending node by its children. The root is the only child of all rows."""
     builder, progress = worker.builder, worker.builder.progress
     parent_at, free_at = pop(builder, worker.rules)
-    builder.pending[free_at] = builder.pending[parent_at]
     parent = builder.pending[parent_at]
     start, middle, end = parent.start, parent.middle, parent.end
     progress.start, progress.middle, progress.end = start, middle, end
     progress.n_children = 2 if middle < end else 1
+    is_small = end - start <= builder.small_lists.shape[1]
+    progress.makes_lists = is_small and parent.listed_from == NOT_LISTED
+    if progress.makes_lists:
+        parent.listed_from = start
+    builder.pending[free_at] = parent
     feature, has_histogram = parent.feature, parent.histogram != NO_HISTOGRAM
     larger_side = int(end - middle > middle - start)
     builder.children[larger_side], builder.children[1 - larger_side] = parent_at, free_at
@@ -82,7 +86,7 @@ def _open_children(worker: Any, log: Any) -> None:
     for side in range(progress.n_children):
         _log_node(builder, log, side)
     plan_histograms(worker, larger_side, has_histogram)
-    if _any_open(builder) and worker.source.has_lists():
+    if _any_open(builder) and (is_small or worker.source.has_lists()):
         for place in range(start, end):
             builder.goes_left[builder.rows[place]] = place < middle
 

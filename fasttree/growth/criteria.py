@@ -88,6 +88,17 @@ class Criterion(NamedTuple):
         bins[unsigned(at + self.sums_at + channel)] += sign * amount
 
     @inlined
+    def add_in_bulk(
+        self: Any, bins: np.ndarray, at: int, cell: tuple, sign: float, is_weighted: bool
+    ) -> None:
+        """Like `add_to_bin`, but without weights it may leave part of the work to `settle_bins`."""
+        self.add_to_bin(bins, at, cell, sign)
+
+    @inlined
+    def settle_bins(self: Any, bins: np.ndarray) -> None:
+        pass
+
+    @inlined
     def clear_bin(self: Any, bins: np.ndarray, at: int) -> None:
         bins[unsigned(at)] = bins[unsigned(at + self.sums_at - 1)] = 0.0
         for index in range(self.n_channels()):
@@ -232,6 +243,24 @@ class _Classes:
             left += self.term(moved + weight) - self.term(moved)
             right += self.term(remaining - weight) - self.term(remaining)
         return Cursor(cursor.n_rows + 1, cursor.weight + weight, left, right)
+
+    @inlined
+    def add_in_bulk(
+        self: Any, bins: np.ndarray, at: int, cell: tuple, sign: float, is_weighted: bool
+    ) -> None:
+        if is_weighted:
+            self.add_to_bin(bins, at, cell, sign)
+        else:
+            _, _, channel, _ = cell
+            bins[unsigned(at + 1 + channel)] += sign
+
+    @inlined
+    def settle_bins(self: Any, bins: np.ndarray) -> None:
+        for at in range(0, len(bins), self.width):
+            n_labels = 0.0
+            for channel in range(1, self.width):
+                n_labels += bins[unsigned(at + channel)]
+            bins[unsigned(at)] = n_labels / self.n_outputs()
 
     @inlined
     def n_orderings(self: Any) -> int:

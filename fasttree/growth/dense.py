@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fasttree._instructions import span
 from fasttree._jit import helper, inlined
 from fasttree.data.encoding import BINNED, RAW, SORTED
 from fasttree.data.entries import code_of, index_of, make_entry, signed, unsigned
@@ -12,7 +13,7 @@ from fasttree.growth.partition import partition, side_of
 from fasttree.growth.random_cut import cut_at_random
 from fasttree.growth.scan import EVERY_CUT, Gathered, is_constant
 from fasttree.growth.sorting import sort_entries
-from fasttree.growth.state import NO_HISTOGRAM
+from fasttree.growth.state import NO_HISTOGRAM, NOT_LISTED
 
 
 class DenseSource(NamedTuple):
@@ -37,15 +38,40 @@ class DenseSource(NamedTuple):
     @helper
     def follow_split(self: Any, worker: Any, first: int, last: int) -> None:
         """Hand the parent's lists and histogram to its children, for a range of features."""
-        progress = worker.builder.progress
-        if self.has_lists() and progress.n_children == 2:
-            for feature in self.features[first:last]:
-                if feature.storage == SORTED:
-                    entries = self.sorted_lists[feature.position, progress.start : progress.end]
-                    # A constant slice is left as it is: any part of it still reads as constant.
-                    if not is_constant(entries):
-                        partition(entries, worker.builder.goes_left, worker.scratch.spare)
+        builder, progress = worker.builder, worker.builder.progress
+        start, end, offset = (
+            progress.start,
+            progress.end,
+            builder.pending[builder.children[0]].listed_from,
+        )
+        if progress.makes_lists:
+            self.make_small_lists(worker, first, last)
+        is_partitioned = progress.n_children == 2 and (offset != NOT_LISTED or self.has_lists())
+        for feature in self.features[first : last if is_partitioned else first]:
+            column = unsigned(feature.position)
+            if feature.storage == SORTED:
+                entries = span(self.sorted_lists[column], start, end)
+            elif feature.storage == BINNED and offset != NOT_LISTED and builder.is_listed[column]:
+                entries = span(builder.small_lists[column], start - offset, end - offset)
+            else:
+                continue
+            # A constant slice is left as it is: any part of it still reads as constant.
+            if not is_constant(entries):
+                partition(entries, builder.goes_left, worker.scratch.spare)
         update_histograms(worker, first, last)
+
+    @helper
+    def make_small_lists(self: Any, worker: Any, first: int, last: int) -> None:
+        builder, scratch = worker.builder, worker.scratch
+        rows = builder.rows[builder.progress.start : builder.progress.end]
+        self.compare_rows(rows)
+        for feature in self.features[first:last]:
+            if feature.storage == BINNED:
+                column = feature.position
+                builder.is_listed[column] = self.differences[column] and not feature.is_categorical
+                if builder.is_listed[column]:
+                    entries = self.list_rows(feature, rows, builder.small_lists[column])
+                    sort_entries(entries, scratch.spare, scratch.digit_counts)
 
     @helper
     def shortlist(self: Any, worker: Any, at: int, first: int, last: int) -> np.ndarray:
@@ -97,14 +123,20 @@ class DenseSource(NamedTuple):
         node, feature = builder.pending[unsigned(at)], self.features[unsigned(split.feature)]
         storage, position, n_codes = feature.storage, feature.position, feature.missing_code + 1
         if storage == SORTED:
-            entries = self.sorted_lists[unsigned(position), node.start : node.end]
+            entries = span(self.sorted_lists[unsigned(position)], node.start, node.end)
+            return Gathered(entries, scratch.bins, EVERY_CUT, False, False)
+        offset = node.listed_from
+        if storage == BINNED and offset != NOT_LISTED and builder.is_listed[unsigned(position)]:
+            entries = span(
+                builder.small_lists[unsigned(position)], node.start - offset, node.end - offset
+            )
             return Gathered(entries, scratch.bins, EVERY_CUT, False, False)
         if storage == BINNED and node.histogram != NO_HISTOGRAM:
             bins = builder.histograms[at, self.bin_starts[position] :]
             entries = list_occupied(bins, criterion.width, n_codes, scratch.entries)
             builder.varies[at, position] = len(entries) > 1
             return Gathered(entries, bins, EVERY_CUT, True, False)
-        rows = builder.rows[node.start : node.end]
+        rows = span(builder.rows, node.start, node.end)
         if storage == RAW:
             n_left = cut_at_random(self.raw[position], rows, node.seed, split, scratch.entries)
             return Gathered(scratch.entries[: len(rows)], scratch.bins, n_left - 1, False, False)

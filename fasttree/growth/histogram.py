@@ -8,16 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from fasttree._instructions import prefetch
 from fasttree._jit import helper, inlined
 from fasttree.data.encoding import BINNED
 from fasttree.data.entries import IS_BIN, code_of, index_of, make_entry, signed, unsigned
-from fasttree.growth.state import CENTRE, COUNTED, INHERITED, NO_HISTOGRAM, TOTAL
+from fasttree.growth.state import CENTRE, COUNTED, INHERITED, NO_HISTOGRAM, NOT_LISTED, TOTAL
 
 # Subtraction cancels digits. A child with less than this part of the weight or loss that was last
 # counted is counted afresh.
 MIN_INHERITED_SHARE = 1e-4
 # Columns are counted in blocks whose bins stay in cache, yet long enough to repay reading the rows.
-BLOCK_VALUES, MIN_BLOCK_COLUMNS = 1 << 14, 32
+BLOCK_VALUES, MIN_BLOCK_COLUMNS = 1 << 15, 64
+ROWS_AHEAD = 16  # the next rows' codes are fetched while this one is counted
 
 
 @helper
@@ -30,7 +32,10 @@ def plan_histograms(worker: Any, larger_side: int, parent_has_one: bool) -> None
         at, summary = builder.children[side], builder.summaries[side]
         child = builder.pending[at]
         child.histogram = NO_HISTOGRAM
-        is_large = child.end - child.start >= worker.rules.min_histogram_rows
+        is_large = (
+            child.end - child.start >= worker.rules.min_histogram_rows
+            and child.listed_from == NOT_LISTED
+        )
         if not (child.is_open and is_large and at < len(builder.histograms)):
             can_inherit = False
             continue
@@ -93,14 +98,36 @@ def count_node(worker: Any, node: Any, at: int, columns: np.ndarray, sign: float
         for column in columns:
             for index in range(source.bin_starts[column], source.bin_starts[column + 1]):
                 bins[unsigned(index)] = 0.0
-    for row in worker.builder.rows[node.start : node.end]:
-        row_start = signed(row) * source.row_stride
+    rows = worker.builder.rows[node.start : node.end]
+    if criterion.weight_mask:
+        _count_rows(source, criterion, rows, columns, bins, centre, sign, True)
+    else:
+        _count_rows(source, criterion, rows, columns, bins, centre, sign, False)
+        for column in columns:
+            criterion.settle_bins(bins[source.bin_starts[column] : source.bin_starts[column + 1]])
+
+
+@inlined
+def _count_rows(
+    source: Any,
+    criterion: Any,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    bins: np.ndarray,
+    centre: np.ndarray,
+    sign: float,
+    is_weighted: bool,
+) -> None:
+    for place in range(len(rows)):
+        ahead = signed(rows[unsigned(min(place + ROWS_AHEAD, len(rows) - 1))])
+        prefetch(source.binned, ahead * source.row_stride + columns[-1])
+        row = signed(rows[place])
         for output in range(criterion.n_outputs()):
-            cell = criterion.cell(signed(row), output, centre)
+            cell = criterion.cell(row, output, centre)
             for column in columns:
-                code = signed(source.binned[unsigned(row_start + column)])
+                code = signed(source.binned[unsigned(row * source.row_stride + column)])
                 bin_at = source.bin_starts[column] + code * criterion.width
-                criterion.add_to_bin(bins, bin_at, cell, sign)
+                criterion.add_in_bulk(bins, bin_at, cell, sign, is_weighted)
 
 
 @helper

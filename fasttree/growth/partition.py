@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from fasttree._instructions import VECTOR_LENGTH, store_chosen
-from fasttree._jit import helper, inlined
+from fasttree._instructions import VECTOR_LENGTH, span, store_chosen
+from fasttree._jit import inlined
 from fasttree.data.entries import index_of, signed, unsigned
 from fasttree.growth.sorting import copy_into
 
 
-@helper
+@inlined
 def partition(items: np.ndarray, goes_left: np.ndarray, spare: np.ndarray) -> int:
     """Move the rows, or entries, that go left to the front. Return how many they are."""
     n_left, n_whole = 0, len(items) & -VECTOR_LENGTH
@@ -32,7 +32,7 @@ def partition(items: np.ndarray, goes_left: np.ndarray, spare: np.ndarray) -> in
         item = items[unsigned(place)]
         items[unsigned(n_left)] = spare[unsigned(place - n_left)] = item
         n_left += signed(goes_left[index_of(signed(item))])
-    copy_into(spare, items[n_left:])
+    copy_into(spare, span(items, n_left, len(items)))
     return n_left
 
 

@@ -30,8 +30,9 @@ NODE = record(
     is_pure="i8",
     is_open="i8",  # it may be split, so it is searched
     histogram="i8",
+    listed_from="i8",  # the row at which `Builder.small_lists` begin, if it has them
 )
-NO_SPLIT = -1
+NO_SPLIT = NOT_LISTED = -1
 # How a node comes by a histogram of all its binned features.
 NO_HISTOGRAM, COUNTED, INHERITED = range(3)
 
@@ -60,6 +61,7 @@ PROGRESS = record(
     middle="i8",
     end="i8",
     n_children="i8",
+    makes_lists="i8",
     settled_rows="i8",  # in finished leaves
     n_nodes="i8",  # how full the log is
     n_splits="i8",
@@ -128,6 +130,9 @@ class Builder(NamedTuple):
     histograms: np.ndarray
     centres: np.ndarray
     varies: np.ndarray  # by binned column; False once known to be constant
+    # In a small subtree, sorted lists of the binned columns are cheaper than their histograms.
+    small_lists: np.ndarray
+    is_listed: np.ndarray  # by binned column
     cancelled: np.ndarray
 
 

@@ -20,6 +20,7 @@ from fasttree.growth.state import Builder, Log, Rules, Scratch, Worker
 Encoding = DenseEncoding | SparseEncoding
 
 HISTOGRAM_BYTES = 64 << 20  # for each thread; nodes beyond it count one feature at a time
+SMALL_LIST_ENTRIES = 1 << 18
 LOG_BYTES = 4 << 20
 _HUGE = 1 << 62
 _NO_LISTS = np.zeros((0, 0), np.int64)
@@ -63,7 +64,7 @@ class Workspace:
         n_levels = features["missing_code"] * features["is_categorical"]
         self.max_levels, self.n_levels = int(n_levels.max()), int(n_levels.sum())
         self.max_codes, self.n_histograms, min_histogram_rows = 1, 0, _HUGE
-        self.bin_starts = np.zeros(1, np.int64)
+        self.bin_starts, self.max_listed_rows = np.zeros(1, np.int64), 0
         if isinstance(encoding, DenseEncoding):
             self.sorted_lists = self._own_lists(encoding.sorted_lists, may_consume)
             if may_consume:
@@ -90,9 +91,15 @@ class Workspace:
         self.max_codes = int(n_codes.max(initial=1))
         self.bin_starts = np.concatenate([[0], np.cumsum(n_codes)]) * self.width
         n_values, n_columns = int(self.bin_starts[-1]), len(n_codes)
-        if not (n_columns and encoding.sweeps_all) or self.objective.kind is AbsoluteError:
+        if not (n_columns and encoding.sweeps_all):
             return _HUGE
-        min_rows = max(16, n_values // (2 * n_columns))
+        min_rows = max(16, n_values // (4 * n_columns))
+        # One builder holds one subtree's lists, which a heap would leave half done.
+        if not limits.max_leaves and 3 * (limits.max_features or _HUGE) >= self.n_features:
+            n_listed = max(min_rows, 2 * int(n_codes.mean()), 48)
+            self.max_listed_rows = min(n_listed, SMALL_LIST_ENTRIES // n_columns)
+        if self.objective.kind is AbsoluteError:
+            return _HUGE
         n_wanted = limits.max_leaves or (len(self.rows) // min_rows).bit_length()
         self.n_histograms = min(n_wanted, len(self.rows), HISTOGRAM_BYTES // (8 * n_values))
         return min_rows
@@ -142,6 +149,7 @@ class Workspace:
         n_rows = len(self.rows)
         node = np.zeros(1, state.NODE)
         node[["middle", "end", "depth", "left_turns"]] = n_rows, n_rows, -1, -1
+        node["listed_from"] = state.NOT_LISTED
         node[["seed", "floor", "ceiling"]] = seed, -np.inf, np.inf
         return node
 
@@ -178,6 +186,8 @@ class Workspace:
             histograms=np.empty((n_histograms, self.bin_starts[-1])),
             centres=np.empty((n_histograms, self.objective.n_channels)),
             varies=np.empty((n_histograms, len(self.bin_starts) - 1), bool),
+            small_lists=np.empty((len(self.bin_starts) - 1, self.max_listed_rows), np.int64),
+            is_listed=np.empty(len(self.bin_starts) - 1, bool),
             cancelled=self.cancelled,
         )
 
