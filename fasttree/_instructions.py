@@ -28,9 +28,11 @@ def _instruction(result: Any, emit: Callable) -> Callable[[Any], Any]:
 def _emit_either(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
     kinds = types.boolean, types.int64, types.int64
     casts = zip(arguments, signature.args, kinds, strict=True)
-    choice = builder.select(*(context.cast(builder, *cast) for cast in casts))
-    choice.set_metadata("unpredictable", builder.module.add_metadata([]))
-    return choice
+    condition, if_true, if_false = (context.cast(builder, *cast) for cast in casts)
+    mask = builder.sext(condition, if_true.type)
+    # An empty instruction hides that the mask is all ones or all zeros.
+    mask = builder.asm(ir.FunctionType(mask.type, [mask.type]), "", "=r,0", [mask], False)
+    return builder.xor(if_false, builder.and_(mask, builder.xor(if_true, if_false)))
 
 
 @_instruction(types.int64, _emit_either)

@@ -201,7 +201,9 @@ class BaseForest(MetaEstimatorMixin, BaseModel):
 
     def _values(self, X: Any) -> np.ndarray:
         _, router, values = self._packed()
-        return router.average(self._read(X, router.features), values, self.n_jobs)
+        table = self._read(X, router.features)
+        means = router.average(table, values.reshape(len(values), -1), self.n_jobs)
+        return means.reshape(-1, *values.shape[1:])
 
     def apply(self, X: Any) -> np.ndarray:
         """Return each row's leaf in each tree, with shape (n_rows, n_estimators)."""

@@ -27,11 +27,9 @@ class Classifying(ClassifierMixin):
 
     def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
         """Return each row's likeliest class; a column for each output if there are several."""
-        return self._label(self._likeliest(X))
-
-    def _label(self, likeliest: np.ndarray) -> np.ndarray:
+        likeliest = self._likeliest(X)
         if self.n_outputs_ == 1:
-            return self.classes_[likeliest[:, 0]]
+            return self.classes_.take(likeliest.ravel())
         pairs = zip(self.classes_, likeliest.T, strict=True)
         return np.column_stack([classes[positions] for classes, positions in pairs])
 
@@ -64,7 +62,7 @@ class Regressing(RegressorMixin):
     def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
         """Return each row's predicted number; a column for each output if there are several."""
         values = self._values(X)
-        return values[:, 0, 0] if self.n_outputs_ == 1 else values[:, :, 0]
+        return values.ravel() if self.n_outputs_ == 1 else values[:, :, 0]
 
     def _keep_parameters(self, parameters: dict[str, Any]) -> None:
         super()._keep_parameters(parameters)

@@ -83,7 +83,7 @@ class BaseTree(Pruning, BaseModel):
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
         """Return the node number of each row's leaf."""
         router = self._fitted_tree().router
-        return router.apply(self._read(X, router.features), self.n_jobs)[:, 0]
+        return router.apply(self._read(X, router.features), self.n_jobs).ravel()
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """Return a CSR matrix with a 1 at each node (column) that each row passes."""
@@ -113,12 +113,12 @@ class BaseTree(Pruning, BaseModel):
 
     def _values(self, X: Any) -> np.ndarray:
         leaves = self.apply(X)
-        return self.tree_.value.take(leaves, axis=0)
+        return self.tree_.value.take(leaves, 0)
 
     def _likeliest(self, X: Any) -> np.ndarray:
         leaves, value = self.apply(X), self.tree_.value
         if len(leaves) < len(value):
-            return value.take(leaves, axis=0).argmax(axis=2)
+            return value.take(leaves, 0).argmax(2)
         return value.argmax(axis=2).take(leaves, axis=0)
 
 

@@ -93,6 +93,7 @@ def _leap(
     """Pass over runs of LEAP rows in which no cut can win. Return the ends of the next run."""
     while True:
         after, may_win = criterion.leap(cursor, entries, cut, bar)
+        may_win &= code_of(entries[unsigned(cut)]) != code_of(entries[unsigned(cut + LEAP)])
         if may_win or end_cut - cut - LEAP < MIN_LEAPING_ROWS:
             return cursor, after, cut
         cursor, cut = after, cut + LEAP

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from fasttree._instructions import either
-from fasttree._jit import helper, kernel, readonly
+from fasttree._instructions import either, span
+from fasttree._jit import helper, kernel
 from fasttree._linking import by_reference
 from fasttree._threads import even_spans, map_in_threads, threads_worth_starting
 from fasttree.tree.table import Table, dense_tiles
@@ -19,9 +19,10 @@ from fasttree.tree.table import Table, dense_tiles
 if TYPE_CHECKING:
     from fasttree.tree.tree import Tree
 
-LANES = 2048
+LANES = 256
 STEPS_PER_ROUND = 4  # finished lanes are dropped between rounds
-STEPS_PER_SPAN = 1 << 20  # of rows times trees; Ctrl-C is noticed between spans
+STEPS_PER_SPAN = 1 << 22  # of rows times trees; Ctrl-C is noticed between spans
+CACHED_NODES = 1 << 18  # the trees of a larger forest are worth more rows a visit
 FEW_LANES = 512  # so few are not worth a look at threads or tiles
 
 # Four nodes to a cache line. A value below `bound` goes left, to the next node, as numbering is
@@ -30,6 +31,7 @@ FEW_LANES = 512  # so few are not worth a look at threads or tiles
 STEP = np.dtype((np.record, [("bound", "f8"), ("right", "u4"), ("question", "u4")]))
 # `question` holds the position among the used features, above these two flags.
 MISSING_LEFT, CATEGORICAL, FLAG_BITS = 1, 2, 2
+NODE, ROW, HOME, LEAF = range(4)  # the rows of `lanes`; a lane's leaf is left at its home
 
 
 class Routes(NamedTuple):
@@ -65,50 +67,41 @@ class Router:
             counts = np.concatenate([[0], *(tree.category_counts() for tree in trees)])
             offsets = np.cumsum(counts)
         self.routes, self.n_trees = Routes(steps, roots, offsets, levels), len(trees)
+        self.rows_per_visit = max(LANES, len(steps) // len(trees) * (len(steps) > CACHED_NODES))
 
     def apply(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
         """Return the leaf of each row (axis 0) in each tree (axis 1)."""
-        leaves = np.empty((table.shape[0], self.n_trees), np.intp)
-        self._route(table, _NO_VALUES, leaves, _NO_MEANS, n_jobs)
-        return leaves
+        return self._route(
+            table, _NO_VALUES, np.empty((table.shape[0], self.n_trees), np.intp), n_jobs
+        )
 
     def average(self, table: Table, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
-        """Return each row's mean, over the trees in order, of its leaves' C-ordered `values`."""
-        means = np.zeros((table.shape[0], *values.shape[1:]))
-        self._route(table, values, _NO_LEAVES, means, n_jobs)
-        return means
+        """Return each row's mean, over the trees in order, of its leaves' rows of `values`."""
+        return self._route(table, values, np.zeros((table.shape[0], values.shape[1])), n_jobs)
 
     def _route(
-        self,
-        table: Table,
-        values: np.ndarray,
-        leaves: np.ndarray,
-        means: np.ndarray,
-        n_jobs: int | None,
-    ) -> None:
-        n_lanes, values = table.shape[0] * self.n_trees, readonly(values)
-        if n_lanes <= FEW_LANES and type(table) is np.ndarray:
-            lanes = np.empty((3, n_lanes), np.uint32)
-            _route(self.routes, readonly(table), self.features, lanes, values, leaves, means)
-            return
+        self, table: Table, values: np.ndarray, out: np.ndarray, n_jobs: int | None
+    ) -> np.ndarray:
+        n_lanes = len(out) * self.n_trees
+        if n_lanes <= FEW_LANES and type(table) is np.ndarray:  # not even a read-only view
+            lanes = np.empty((4, n_lanes), np.uint32)
+            _route(self.routes, table, self.features, lanes, len(out), values, out)
+            return out
         if issparse(table):
             table = table.tocsr()  # type: ignore[union-attr]
 
-        def route_span(span: tuple[int, int]) -> None:
-            lanes = np.empty((3, LANES), np.uint32)
-            for first, tile, columns in dense_tiles(table, self.features, *span):
-                _route(self.routes, tile, columns, lanes, values, leaves[first:], means[first:])
+        def route_span(rows: tuple[int, int]) -> None:
+            lanes = np.empty((4, LANES), np.uint32)
+            for first, tile, columns in dense_tiles(table, self.features, *rows):
+                _route(self.routes, tile, columns, lanes, self.rows_per_visit, values, out[first:])
 
         n_threads = threads_worth_starting(n_jobs, 4 * n_lanes)
         n_spans = n_threads * (1 + n_lanes // (STEPS_PER_SPAN * n_threads))
-        map_in_threads(route_span, even_spans(table.shape[0], n_spans), n_threads)
+        map_in_threads(route_span, even_spans(len(out), n_spans), n_threads)
+        return out
 
 
-_NO_LEAVES, _NO_VALUES, _NO_MEANS = (
-    np.empty((0, 0), np.intp),
-    np.empty((0, 0, 0)),
-    np.empty((0, 0, 0)),
-)
+_NO_VALUES = np.empty((0, 0))
 
 
 @kernel
@@ -161,28 +154,75 @@ def goes_left(routes: Routes, node: Any, value: float) -> bool:
 
 
 @helper
-def _descend(
-    routes: Routes, tile: np.ndarray, columns: np.ndarray, lanes: np.ndarray, n_active: Any
+def _step(
+    routes: Routes, tile: np.ndarray, columns: np.ndarray, nodes: np.ndarray, rows: np.ndarray
 ) -> None:
-    """Take lanes to their leaves.
+    """Move each lane down one node. A lane at a leaf stays."""
+    steps = routes.steps
+    for lane in range(len(nodes)):
+        node = np.int64(nodes[lane])
+        step = steps[nodes[lane]]
+        value = np.float64(tile[rows[lane], columns[step.question >> np.uint32(FLAG_BITS)]])
+        is_left = value < step.bound
+        if not (is_left | (value >= step.bound)):  # either is NaN
+            is_left = goes_left(routes, node, value)
+        nodes[lane] = either(is_left, node + 1, step.right)
 
-    `lanes[0]` holds each lane's node, `lanes[1]` its row, and `lanes[2]` the lanes still moving.
-    """
-    nodes, rows, active = lanes[0], lanes[1], lanes[2]
-    while n_active:
-        n_moving = 0
-        for lane in active[:n_active]:
-            node, cells = np.int64(nodes[lane]), tile[rows[lane]]
-            for _ in range(STEPS_PER_ROUND):
-                step = routes.steps[np.uint64(node)]
-                value = np.float64(cells[columns[step.question >> np.uint32(FLAG_BITS)]])
-                if np.isnan(value) | np.isnan(step.bound):
-                    node = either(goes_left(routes, node, value), node + 1, step.right)
-                else:
-                    node = either(value < step.bound, node + 1, step.right)
-            nodes[lane], active[np.uint64(n_moving)] = node, lane
-            n_moving += routes.steps[np.uint64(node)].right != node
-        n_active = n_moving
+
+@helper
+def _descend(
+    routes: Routes, tile: np.ndarray, columns: np.ndarray, lanes: np.ndarray, n_moving: Any
+) -> None:
+    """Take lanes from their NODE to their LEAF. Those still moving are kept at the front."""
+    nodes, rows, homes, leaves = lanes[NODE], lanes[ROW], lanes[HOME], lanes[LEAF]
+    while n_moving:
+        for _ in range(STEPS_PER_ROUND if len(columns) else 0):  # none if every root is a leaf
+            _step(routes, tile, columns, nodes[:n_moving], rows)
+        n_left = 0
+        for lane in range(n_moving):
+            node, kept = nodes[lane], np.uint64(n_left)
+            leaves[homes[lane]] = node
+            nodes[kept], rows[kept], homes[kept] = node, rows[lane], homes[lane]
+            n_left += routes.steps[node].right != node
+        n_moving = n_left
+
+
+@helper
+def _add_values(leaves: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    for column in range(values.shape[1] if values.shape[1] <= 2 else 0):
+        for row in range(len(leaves)):
+            sums[row, column] += values[leaves[row], column]
+    for row in range(len(leaves) if values.shape[1] > 2 else 0):
+        for column in range(values.shape[1]):
+            sums[row, column] += values[leaves[row], column]
+
+
+@helper
+def _route_block(
+    routes: Routes,
+    trees: tuple[int, int],
+    tile: np.ndarray,
+    columns: np.ndarray,
+    lanes: np.ndarray,
+    values: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Route some rows through some trees, with a lane for each pair."""
+    (first_tree, n_trees), n_rows = trees, len(tile)
+    for tree in range(n_trees):
+        root = routes.roots[first_tree + tree]
+        for row in range(n_rows):
+            lane = np.uint64(tree * n_rows + row)
+            lanes[NODE, lane], lanes[ROW, lane], lanes[HOME, lane] = root, row, lane
+    _descend(routes, tile, columns, lanes, n_trees * n_rows)
+    for tree in range(n_trees):
+        leaves = span(lanes[LEAF], tree * n_rows, (tree + 1) * n_rows)
+        if len(values):
+            _add_values(leaves, values, out)
+        else:
+            root = np.int64(routes.roots[first_tree + tree])
+            for row in range(n_rows):
+                out[row, first_tree + tree] = leaves[row] - root
 
 
 @kernel
@@ -191,33 +231,24 @@ def _route(
     tile: np.ndarray,
     columns: np.ndarray,
     lanes: np.ndarray,
+    rows_per_visit: int,
     values: np.ndarray,
-    leaves: np.ndarray,
-    means: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """Fill `leaves`, or `means` if there are `values`. Few rows share their lanes between trees."""
-    routes, n_trees = by_reference(packed), len(packed.roots)
-    width = values.shape[1] * values.shape[2]
-    flat_values, flat_means = values.flat, means.flat
-    for first_row in range(0, len(tile), lanes.shape[1]):
-        n_rows = min(lanes.shape[1], len(tile) - first_row)
-        trees_at_once = lanes.shape[1] // n_rows
-        for first_tree in range(0, n_trees, trees_at_once):
-            trees, lane = range(first_tree, min(first_tree + trees_at_once, n_trees)), np.uint64(0)
-            for tree in trees:
-                for row in range(n_rows):
-                    lanes[0, lane], lanes[1, lane], lanes[2, lane] = routes.roots[tree], row, lane
-                    lane += np.uint64(1)
-            if len(columns):  # otherwise every root is a leaf
-                _descend(routes, tile[first_row:], columns, lanes, np.int64(lane))
-            lane = np.uint64(0)
-            for tree in trees:
-                for row in range(first_row, first_row + n_rows):
-                    leaf = np.int64(lanes[0, lane])
-                    lane += np.uint64(1)
-                    if width == 0:
-                        leaves[np.uint64(row), tree] = leaf - routes.roots[tree]
-                    for index in range(width):
-                        flat_means[row * width + index] += flat_values[leaf * width + index]
-        for index in range(first_row * width, (first_row + n_rows) * width * (n_trees > 1)):
-            flat_means[index] /= n_trees
+    """Fill `out` with leaves, or with mean `values` if there are any.
+
+    A tree takes `rows_per_visit` rows before the next has its turn in the cache. Where rows are
+    few, several trees share the lanes.
+    """
+    routes, n_trees, n_lanes = by_reference(packed), len(packed.roots), lanes.shape[1]
+    for first_row in range(0, len(tile), rows_per_visit):
+        end_row = min(first_row + rows_per_visit, len(tile))
+        at_once = max(1, n_lanes // (end_row - first_row))
+        for tree in range(0, n_trees, at_once):
+            trees = tree, min(at_once, n_trees - tree)
+            for row in range(first_row, end_row, n_lanes):
+                rows = slice(row, min(row + n_lanes, end_row))
+                _route_block(routes, trees, tile[rows], columns, lanes, values, out[rows])
+        for row in range(first_row, end_row if len(values) and n_trees > 1 else 0):
+            for column in range(out.shape[1]):
+                out[row, column] /= n_trees
