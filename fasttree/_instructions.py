@@ -12,10 +12,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 
+from fasttree._jit import inlined
+
 
 def _instruction(result: Any, emit: Callable) -> Callable[[Any], Any]:
     def register(function: Any) -> Any:
-        def typer(first: Any, second: Any, third: Any = None) -> Any:
+        def typer(first: Any, second: Any = None, third: Any = None) -> Any:
             return result or first
 
         type_callable(function)(lambda context: typer)
@@ -44,7 +46,7 @@ def either(condition: Any, if_true: Any, if_false: Any) -> int:
 VECTOR_LENGTH = 8
 
 
-def _emit_count_below(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
+def _emit_mask_below(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
     array, start, limit = arguments
     data = context.make_array(signature.args[0])(context, builder, array).data
     vector = ir.VectorType(limit.type, VECTOR_LENGTH)
@@ -55,13 +57,23 @@ def _emit_count_below(context: Any, builder: Any, signature: Any, arguments: lis
     )
     is_below = builder.fcmp_ordered if signature.args[2] == types.float64 else builder.icmp_signed
     mask = builder.bitcast(is_below("<", items, limits), ir.IntType(VECTOR_LENGTH))
-    return builder.ctpop(builder.zext(mask, ir.IntType(64)))
+    return builder.zext(mask, ir.IntType(64))
 
 
-@_instruction(types.int64, _emit_count_below)
+@_instruction(types.int64, _emit_mask_below)
+def mask_below(items: np.ndarray, start: int, limit: Any) -> int:
+    """Return a bit for each of the eight int64 or float64 from `items[start]` on below `limit`."""
+    return sum(int(items[start + lane] < limit) << lane for lane in range(VECTOR_LENGTH))
+
+
+@_instruction(types.int64, lambda context, builder, signature, bits: builder.ctpop(*bits))
+def count_bits(bits: int) -> int:
+    return int(bits).bit_count()
+
+
+@inlined
 def count_below(items: np.ndarray, start: int, limit: Any) -> int:
-    """Count how many of the eight int64 or float64 from `items[start]` on are below `limit`."""
-    return sum(int(items[start + lane] < limit) for lane in range(VECTOR_LENGTH))
+    return count_bits(mask_below(items, start, limit))
 
 
 def _emit_add_pair(context: Any, builder: Any, signature: Any, arguments: list) -> Any:

@@ -28,7 +28,7 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 def _digest_sources() -> str:
     """Fingerprint every file whose code or constants can end up inside a kernel."""
     here = Path(__file__)
-    paths = [path for name in KERNEL_PACKAGES for path in here.with_name(name).glob("*.py")]
+    paths = [path for name in KERNEL_PACKAGES for path in here.with_name(name).rglob("*.py")]
     digest = hashlib.sha256(numba.__version__.encode())
     for path in sorted([*here.parent.glob("_[a-z]*.py"), *paths]):
         digest.update(path.read_bytes())

@@ -89,7 +89,7 @@ def imports_of(path):
     ],
 )
 def test_imports_point_one_way(package, allowed):
-    for path in (PACKAGE / package).glob("*.py"):
+    for path in (PACKAGE / package).rglob("*.py"):
         assert {name for name in imports_of(path) if name[0] != "_"} <= {package, *allowed}, path
         has_kernels = "@kernel" in path.read_text() or "@helper" in path.read_text()
         assert package in KERNEL_PACKAGES or not has_kernels, "the cache would not watch it"

@@ -27,16 +27,21 @@ def check_features(X: Any) -> Any:
 def align(X: Any, y: Any, sample_weight: Any) -> list[tuple]:
     """Return a delayed `(X, y, sample_weight)` for each partition."""
     X = check_features(X)
-    features = list(np.ravel(X.to_delayed())) if isinstance(X, da.Array) else X.to_delayed()
+    features = list(np.ravel(X.to_delayed())) if isinstance(X, da.Array) else _parts(X)
     weights = [None] * len(features)
     if sample_weight is not None:
         weights = _cut_like(X, len(features), sample_weight, "sample_weight")
     return list(zip(features, _cut_like(X, len(features), y, "y"), weights, strict=True))
 
 
+def _parts(frame: Any) -> list:
+    """Dask's optimiser would merge files differently for each selection of columns."""
+    return frame.to_delayed(optimize_graph=False)
+
+
 def _cut_like(X: Any, n_partitions: int, column: Any, name: str) -> list:
     if isinstance(column, dd.Series | dd.DataFrame):
-        parts = column.to_delayed()
+        parts = _parts(column)
     elif isinstance(column, da.Array) and column.ndim in (1, 2):
         chunks: dict[int, Any] = {1: -1} if column.numblocks[1:] > (1,) else {}
         if isinstance(X, da.Array) and not np.isnan(X.shape[0] + column.shape[0]):

@@ -24,7 +24,6 @@ from fasttree.growth.workspace import Encoding, Limits
 from fasttree.tree.schema import EMPTY, Schema
 from fasttree.tree.table import ColumnTable, Table
 
-
 # Not every fit sets these, so a refit must drop them.
 _OPTIONAL = ("feature_names_in_", "oob_score_", "oob_prediction_", "oob_decision_function_")
 

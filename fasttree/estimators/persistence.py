@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils._param_validation import validate_parameter_constraints
 
-from fasttree.estimators import cv, forests, trees
 from fasttree.data.arrays import MAX_ROWS
+from fasttree.estimators import cv, forests, trees
 from fasttree.estimators.bagging import Bagging
 from fasttree.estimators.ensemble import BaseForest
 from fasttree.estimators.pruning import description_of

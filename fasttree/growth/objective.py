@@ -10,7 +10,7 @@ from fasttree.data.encoding import scatter_ranks
 from fasttree.data.ranking import rank_columns
 from fasttree.data.targets import Targets
 from fasttree.growth import criteria
-from fasttree.growth.absolute_error import AbsoluteError, Medians
+from fasttree.growth.criteria import AbsoluteError, Medians
 
 CLASS_CRITERIA: dict[str, Any] = {
     "gini": criteria.Gini,
@@ -92,7 +92,7 @@ class Objective:
             self.scale,
             np.zeros(1, criteria.CURRENT)[0],
             np.zeros(self.n_channels, np.uint32),
-            *np.zeros((3, self.n_channels)),
+            *np.zeros((4, self.n_channels)),
             extra,
         )
 

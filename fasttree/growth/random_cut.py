@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from fasttree._jit import helper
+from fasttree._instructions import VECTOR_LENGTH, mask_below, store_chosen
+from fasttree._jit import helper, inlined
 from fasttree.data.encoding import RAW_MISSING_CODE
-from fasttree.data.entries import make_entry, signed, unsigned
+from fasttree.data.entries import make_entry, signed
 from fasttree.growth.seeds import THRESHOLD, hashed
 
 _LARGEST = float(np.finfo(np.float64).max)
@@ -21,28 +22,35 @@ def draw_threshold(lowest: float, highest: float, seed: int, feature: int) -> fl
 
 
 @helper
-def cut_at_random(
-    values: np.ndarray, rows: np.ndarray, seed: int, split: Any, entries: np.ndarray
-) -> int:
-    """Draw `split.threshold` and fill `entries` in order: 0 up to it, 1 above, missing last.
+def cut_at_random(values: np.ndarray, rows: np.ndarray, seed: int, split: Any, scratch: Any) -> int:
+    """Draw `split.threshold`, and fill `scratch.entries`: 0 up to it, 1 above it, missing last.
 
     Return how many are up to it.
     """
-    lowest, highest, n_present = np.inf, -np.inf, 0
-    for row in rows:
-        value = values[row]
+    lowest, highest, gathered, unordered = np.inf, -np.inf, scratch.values, scratch.spare
+    for place in range(len(rows)):
+        value = gathered[place] = values[rows[place]]
         lowest = value if value < lowest else lowest
         highest = value if value > highest else highest
-        n_present += not np.isnan(value)
     threshold = split.threshold = draw_threshold(lowest, highest, seed, split.feature)
-    front, back, tail = 0, n_present - 1, n_present
-    for row in rows:
-        value = values[row]
-        if np.isnan(value):
-            entries[unsigned(tail)] = make_entry(RAW_MISSING_CODE, row)
-            tail += 1
-        else:
-            is_above = signed(value > threshold)
-            entries[unsigned(front)] = entries[unsigned(back)] = make_entry(is_above, row)
-            front, back = front + 1 - is_above, back - is_above
-    return front
+    for place in range(len(rows)):
+        code = (
+            RAW_MISSING_CODE if np.isnan(gathered[place]) else signed(gathered[place] > threshold)
+        )
+        unordered[place] = make_entry(code, rows[place])
+    n_left = _collect(unordered, len(rows), 0, scratch.entries, 0)
+    n_present = _collect(unordered, len(rows), 1, scratch.entries, n_left)
+    if n_present < len(rows):
+        _collect(unordered, len(rows), RAW_MISSING_CODE, scratch.entries, n_present)
+    return n_left
+
+
+@inlined
+def _collect(entries: np.ndarray, n_entries: int, code: int, out: np.ndarray, n_out: int) -> int:
+    """Append the entries of one code to `out`. Both arrays have a vector's length to spare."""
+    for start in range(0, n_entries, VECTOR_LENGTH):
+        bits = mask_below(entries, start, make_entry(code + 1, 0))
+        bits &= ~mask_below(entries, start, make_entry(code, 0))
+        bits &= (1 << min(n_entries - start, VECTOR_LENGTH)) - 1
+        n_out += store_chosen((entries, start), (out, n_out), bits)
+    return n_out

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fasttree._instructions import span
 from fasttree._jit import helper, inlined
 from fasttree.data.entries import IS_BIN, code_of, index_of, unsigned
 from fasttree.growth.criteria import LEAP, TIE_TOLERANCE, Cursor
 
 EVERY_CUT = -1
 MIN_BALANCED_ROWS = 64
-MIN_LEAPING_ROWS = 2 * LEAP
+MIN_LEAPING_ROWS = 3 * LEAP
 
 
 class Gathered(NamedTuple):
@@ -30,7 +31,7 @@ class Gathered(NamedTuple):
 
 @inlined
 def is_constant(entries: np.ndarray) -> bool:
-    return len(entries) == 0 or code_of(entries[0]) == code_of(entries[-1])
+    return len(entries) == 0 or code_of(entries[0]) == code_of(entries[unsigned(len(entries) - 1)])
 
 
 @helper
@@ -43,6 +44,7 @@ def scan(worker: Any, node: Any, gathered: Gathered, bar: float, split: Any) -> 
         n_present -= 1
     n_missing = len(entries) - n_present
 
+    leaps = len(entries) >= MIN_LEAPING_ROWS and not has_bins and criterion.leaps()
     best_grade, best_cut, first_bar = -np.inf, -1, bar
     for missing_left in range(2 if n_missing else 1):
         # With the missing entries on the right, the last cut asks only whether a value is missing.
@@ -50,16 +52,22 @@ def scan(worker: Any, node: Any, gathered: Gathered, bar: float, split: Any) -> 
         if only_cut != EVERY_CUT:
             first_cut, end_cut = only_cut, min(end_cut, only_cut + 1)
         cursor = criterion.start()
-        for place in range(-n_missing * missing_left, first_cut):
-            cursor = _move(criterion, cursor, entries[place], bins, has_bins)
+        for place in range(n_present, n_present + n_missing * missing_left):
+            cursor = _move(criterion, cursor, entries[unsigned(place)], bins, has_bins)
         bar = first_bar if best_grade < 0 else max(first_bar, (best_grade - 1) * node.tolerance)
+
+        cut = 0
+        while leaps and cut + LEAP <= first_cut:
+            after, _ = criterion.measure_run(cursor, entries, cut)
+            cursor, cut = criterion.resume(after), cut + LEAP
+        for place in range(cut, first_cut):
+            cursor = _move(criterion, cursor, entries[unsigned(place)], bins, has_bins)
 
         cut = first_cut
         while cut < end_cut:
             stop, after = end_cut, cursor
-            if criterion.leaps() and not has_bins and end_cut - cut >= MIN_LEAPING_ROWS:
-                cursor, after, cut = _leap(criterion, cursor, entries, cut, end_cut, bar)
-                stop = cut + LEAP
+            if leaps:
+                cursor, after, cut, stop = _leap(criterion, cursor, entries, cut, end_cut, bar)
             while cut < stop:
                 if has_bins:  # two copies of the loop, so that the one for rows tests for no bin
                     cursor, cut, gain = _seek(criterion, cursor, gathered, cut, stop, bar, True)
@@ -75,7 +83,8 @@ def scan(worker: Any, node: Any, gathered: Gathered, bar: float, split: Any) -> 
                     split.gain, split.missing_left = gain, missing_left
                     split.left_rows, split.left_weight = cursor.n_rows, cursor.weight
                 cut += 1
-            cursor = after  # summed by leaps alone, so its rounding does not depend on `bar`
+            if cut < end_cut:
+                cursor = criterion.resume(after)
 
     if best_cut < 0:
         return False
@@ -88,15 +97,24 @@ def scan(worker: Any, node: Any, gathered: Gathered, bar: float, split: Any) -> 
 
 @inlined
 def _leap(
-    criterion: Any, cursor: Cursor, entries: np.ndarray, cut: int, end_cut: int, bar: float
-) -> tuple[Cursor, Cursor, int]:
-    """Pass over runs of LEAP rows in which no cut can win. Return the ends of the next run."""
-    while True:
-        after, may_win = criterion.leap(cursor, entries, cut, bar)
-        may_win &= code_of(entries[unsigned(cut)]) != code_of(entries[unsigned(cut + LEAP)])
-        if may_win or end_cut - cut - LEAP < MIN_LEAPING_ROWS:
-            return cursor, after, cut
-        cursor, cut = after, cut + LEAP
+    criterion: Any,
+    cursor: Cursor,
+    entries: np.ndarray,
+    cut: int,
+    end_cut: int,
+    bar: float,
+) -> tuple[Cursor, Cursor, int, int]:
+    """Pass over runs of LEAP rows in which no cut can win.
+
+    Return the cursors and the cuts at both ends of the next stretch that needs a closer look.
+    """
+    while end_cut - cut >= LEAP:
+        after, is_hopeless = criterion.leap(cursor, entries, cut, bar)
+        has_no_cut = is_constant(span(entries, cut, cut + LEAP + 1))
+        if not (is_hopeless | has_no_cut):
+            return cursor, after, cut, cut + LEAP
+        cursor, cut = criterion.resume(after), cut + LEAP
+    return cursor, cursor, cut, end_cut
 
 
 @inlined

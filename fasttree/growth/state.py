@@ -142,6 +142,7 @@ class Scratch(NamedTuple):
     entries: np.ndarray
     spare: np.ndarray
     spare_rows: np.ndarray
+    values: np.ndarray
     digit_counts: np.ndarray
     bins: np.ndarray  # all zero between uses
     ordered_levels: np.ndarray

@@ -10,7 +10,7 @@ from fasttree.data.encoding import DenseEncoding
 from fasttree.data.entries import index_of, signed, unsigned
 from fasttree.data.sparse_encoding import SparseEncoding
 from fasttree.growth import state
-from fasttree.growth.absolute_error import AbsoluteError
+from fasttree.growth.criteria import AbsoluteError
 from fasttree.growth.dense import DenseSource
 from fasttree.growth.objective import Objective, safe_unit
 from fasttree.growth.sorting import MAX_DIGIT_BITS
@@ -198,6 +198,7 @@ class Workspace:
             entries=np.empty(n_entries, np.int64),
             spare=np.empty(n_entries, np.int64),
             spare_rows=np.empty(len(self.rows), np.uint32),
+            values=np.empty(len(self.rows) * self.rules.draws_thresholds),
             digit_counts=np.empty(1 << MAX_DIGIT_BITS, np.uint32),
             bins=np.zeros(n_codes * self.width),
             ordered_levels=np.empty(self.max_levels + 2, np.int64),

@@ -12,7 +12,8 @@ import numpy as np
 from fasttree._jit import helper, inlined
 from fasttree.data.entries import index_of, make_entry, signed, unsigned
 from fasttree.data.ranking import bit_length
-from fasttree.growth.criteria import ROUNDING, Cursor, SquaredErrors, conclude, enter_sums
+from fasttree.growth.criteria.base import ROUNDING, Cursor, conclude, enter_sums
+from fasttree.growth.criteria.numbers import SquaredErrors
 from fasttree.growth.sorting import sort_entries
 from fasttree.growth.state import CENTRE, TOTAL, VALUE, record
 
@@ -43,6 +44,10 @@ class AbsoluteError(SquaredErrors):
 
     @inlined
     def scans_bins(self: Any) -> bool:
+        return False
+
+    @inlined
+    def leaps(self: Any) -> bool:
         return False
 
     @helper
