@@ -11,7 +11,7 @@ from fasttree.dask.partitions import take
 from fasttree.dask.survey import Plan, read_weights
 from fasttree.dask.tallies import Tally
 from fasttree.data.binning import assign_bins
-from fasttree.data.encoding import DenseEncoding, allocate_codes
+from fasttree.data.encoding import NO_RAW, DenseEncoding, allocate_codes
 from fasttree.data.features import read_features
 from fasttree.data.targets import Targets, read_targets
 from fasttree.growth.objective import Objective
@@ -51,7 +51,7 @@ class Shard:
             bins=plan.bins,
             sorted_lists=np.empty((0, 0), np.int64),
             ranks=np.empty((0, 0), np.uint32),
-            raw=np.empty((0, 0)),
+            raw=NO_RAW,
             sweeps_all=True,
         )
         objective = Objective(plan.criterion, Targets(self.y, plan.extremes.classes))
@@ -89,7 +89,9 @@ def encode(X: Any, y: Any, sample_weight: Any, plan: Plan) -> Shard | None:
     table = read_features(X, plan.schema, "error", plan.owner)
     features = np.arange(plan.schema.n_features)
     codes = allocate_codes(len(y), len(features), plan.code_type, True)
-    if assign_bins(table, features.astype(np.uint32), plan.bins, codes, features).any():
+    if assign_bins(table, features.astype(np.uint32), plan.bins, codes, features)[
+        "has_strays"
+    ].any():
         raise ValueError(_CHANGED)
     # A view would keep the whole partition alive.
     return Shard(codes, y.copy(), None if weights is None else weights.copy())

@@ -10,7 +10,7 @@ from fasttree._linking import by_reference
 from fasttree._threads import even_spans, map_in_threads
 from fasttree.data.bin_edges import BinEdges, plan_bins
 from fasttree.data.entries import signed, unsigned
-from fasttree.data.loading import load_columns, row_spans, take_rows
+from fasttree.data.loading import float_type, load_columns, row_spans, take_rows
 from fasttree.tree.table import Table, dense_tiles
 
 ROWS_PER_BLOCK = 256  # these rows stay in cache while each of their columns is placed
@@ -74,13 +74,10 @@ def plan_columns(
     sample = table if rows is None else take_rows(table, rows, features)
     n_rows = sample.shape[0]
     bins = BinEdges.allocate(len(features), max_bins)
-    dtype = (
-        np.float32 if getattr(table, "dtype", None) == np.float32 else np.float64
-    )  # sorts faster
 
     def plan_group(span: tuple[int, int]) -> None:
         group = slice(*span)
-        values = np.empty((len(features[group]), n_rows), dtype)
+        values = np.empty((len(features[group]), n_rows), float_type(table))
         load_columns(sample, features[group], values)
         values.sort(axis=1)
         plan_bins(values, max_code, guess, cut, bins.select(group))

@@ -12,17 +12,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fasttree._jit import kernel
+from fasttree._jit import kernel, readonly
 from fasttree._threads import threads_worth_starting
 from fasttree.data.bin_edges import BinEdges, draw_sample
 from fasttree.data.binning import assign_bins, plan_columns
 from fasttree.data.entries import code_of, index_of, midpoint
-from fasttree.data.loading import CELLS_PER_TASK, load_columns, read_cells
+from fasttree.data.loading import CELLS_PER_TASK, float_type, load_columns, read_cells
 from fasttree.data.ranking import rank_columns
 from fasttree.tree.table import Table
 
 BINNED, SORTED, RANKED, RAW = range(4)
 RAW_MISSING_CODE = 2  # a drawn threshold makes the codes 0 and 1
+NO_RAW = readonly(np.empty((0, 0), np.float32))
 
 FEATURE = np.dtype(
     (
@@ -40,6 +41,7 @@ FEATURE = np.dtype(
 
 PROBE_ROWS = 2048  # enough to tell few values from many
 MIN_SAMPLE_ROWS, MAX_SAMPLE_ROWS = 65_536, 262_144  # for quantiles
+MIN_BINNED_ROWS = 256
 MIN_ROWS_PER_VALUE = 4  # with fewer, an exact column is scanned faster than it is counted
 
 
@@ -94,9 +96,7 @@ def encode_dense(
     )
     features["storage"][is_left_over & features["is_categorical"]] = RANKED
 
-    raw = _load(table, members := _enrol(features, RAW), n_threads)
-    features["missing_code"][members] = RAW_MISSING_CODE
-    features["has_gaps"][members] = np.isnan(raw.min(axis=1))
+    raw = _raw_rows(table, features, n_threads) if splitter == "random" else NO_RAW
     lists = _load(table, members := _enrol(features, SORTED), n_threads)
     if len(members):
         _rank(lists, features, members, n_threads)
@@ -156,7 +156,7 @@ def _bin_columns(
     if len(categories):
         bins.update(categories, level_bins(n_levels[categories], bins.edges.shape[1]))
     numbers = np.flatnonzero(~is_category).astype(np.uint32)
-    if splitter != "random" and len(numbers):
+    if len(numbers) and (is_hist or (splitter == "best" and n_rows >= MIN_BINNED_ROWS)):
         rows = draw_sample(n_rows, None, PROBE_ROWS)
         bins.update(numbers, plan(numbers, rows, guess=rows is not None, cut=False))
         crowded = numbers[bins.n_bins[numbers] == 0]
@@ -198,6 +198,20 @@ def _load(table: Table, members: np.ndarray, n_threads: int) -> np.ndarray:
     if len(members):
         load_columns(table, members, columns, n_threads)
     return columns
+
+
+def _raw_rows(table: Table, features: np.ndarray, n_threads: int) -> np.ndarray:
+    """Return the values row by row, so that a small node's stay in cache; X itself if it can be."""
+    members = _enrol(features, RAW)
+    if isinstance(table, np.ndarray) and table.dtype.kind == "f" and table.flags.c_contiguous:
+        raw, features["position"][members] = table, members
+    else:
+        raw = np.empty((table.shape[0], len(members)), float_type(table))
+        load_columns(table, members, raw.T, n_threads)
+    features["missing_code"][members] = RAW_MISSING_CODE
+    if raw.size and np.isnan(raw.min()):
+        features["has_gaps"][members] = np.isnan(raw.min(axis=0))[features["position"][members]]
+    return readonly(raw)
 
 
 def _rank(columns: np.ndarray, features: np.ndarray, members: np.ndarray, n_threads: int) -> None:

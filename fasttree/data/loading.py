@@ -16,6 +16,11 @@ def row_spans(n_rows: int, n_columns: int, n_threads: int) -> list[tuple[int, in
     return even_spans(n_rows, n_rounds * n_threads)
 
 
+def float_type(table: Table) -> type:
+    """Return the narrowest float that is known to hold the table's values."""
+    return np.float32 if getattr(table, "dtype", None) == np.float32 else np.float64
+
+
 def load_columns(table: Table, features: np.ndarray, out: np.ndarray, n_threads: int = 1) -> None:
     """Copy each of `features` into a row of the float matrix `out`."""
 

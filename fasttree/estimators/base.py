@@ -1,6 +1,7 @@
 """What every estimator shares: checking parameters, preparing a fit, and reading X at predict."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -82,6 +83,11 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
         for name, value in parameters.items():
             if name not in ("self", "__class__"):
                 setattr(self, name, value)
+
+    @classmethod
+    @functools.cache
+    def _get_param_names(cls) -> list[str]:
+        return super()._get_param_names()  # reading the signature is a tenth of a tiny fit
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -13,7 +13,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from fasttree._threads import map_in_threads
+from fasttree._threads import map_in_threads, threads_worth_starting
 from fasttree.data.features import warn_of_identifiers
 from fasttree.estimators.bagging import Bagging
 from fasttree.estimators.base import BaseModel, TrainingData
@@ -109,7 +109,11 @@ class BaseForest(MetaEstimatorMixin, BaseModel):
 
     def _grow(self, data: TrainingData, bagging: Bagging, seeds: list[int]) -> list[Tree]:
         limits = self._limits(data.schema, data.targets, bagging.n_rows)
-        n_threads, cancelled = self._n_threads(), np.zeros(1, bool)
+        # A small tree is mostly Python, which threads would only slow down.
+        n_threads = threads_worth_starting(
+            self.n_jobs, 20 * bagging.n_rows * data.schema.n_features**0.5
+        )
+        cancelled = np.zeros(1, bool)
 
         def grow(seed: int) -> Tree:
             tree = grow_tree(

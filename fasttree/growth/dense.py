@@ -138,7 +138,7 @@ class DenseSource(NamedTuple):
             return Gathered(entries, bins, EVERY_CUT, True, False)
         rows = span(builder.rows, node.start, node.end)
         if storage == RAW:
-            n_left = cut_at_random(self.raw[position], rows, node.seed, split, scratch)
+            n_left = cut_at_random(self.raw[:, position], rows, node.seed, split, scratch)
             return Gathered(scratch.entries[: len(rows)], scratch.bins, n_left - 1, False, False)
         is_countable = storage == BINNED and criterion.scans_bins()
         if is_countable and _counting_is_cheaper(len(rows), n_codes, criterion.n_channels()):
@@ -185,7 +185,7 @@ class DenseSource(NamedTuple):
                 goes_left[index_of(entry)] = side_of(code_of(entry), last_left, missing_code, split)
         elif storage == RAW:
             for row in rows:
-                value = self.raw[position, row]
+                value = np.float64(self.raw[row, unsigned(position)])
                 code = (value > split.threshold) + missing_code * np.isnan(value)
                 goes_left[row] = side_of(code, last_left, missing_code, split)
         elif feature.is_categorical:

@@ -7,7 +7,7 @@ import numpy as np
 from fasttree._instructions import VECTOR_LENGTH, mask_below, store_chosen
 from fasttree._jit import helper, inlined
 from fasttree.data.encoding import RAW_MISSING_CODE
-from fasttree.data.entries import make_entry, signed
+from fasttree.data.entries import make_entry, signed, unsigned
 from fasttree.growth.seeds import THRESHOLD, hashed
 
 _LARGEST = float(np.finfo(np.float64).max)
@@ -27,11 +27,14 @@ def cut_at_random(values: np.ndarray, rows: np.ndarray, seed: int, split: Any, s
 
     Return how many are up to it.
     """
-    lowest, highest, gathered, unordered = np.inf, -np.inf, scratch.values, scratch.spare
-    for place in range(len(rows)):
-        value = gathered[place] = values[rows[place]]
-        lowest = value if value < lowest else lowest
-        highest = value if value > highest else highest
+    gathered, unordered = scratch.values, scratch.spare
+    evens = odds = np.inf, -np.inf  # two chains of comparisons run side by side
+    for place in range(0, len(rows), 2):
+        following = unsigned(min(place + 1, len(rows) - 1))
+        even = gathered[unsigned(place)] = np.float64(values[rows[unsigned(place)]])
+        odd = gathered[following] = np.float64(values[rows[following]])
+        evens, odds = _widen(evens, even), _widen(odds, odd)
+    lowest, highest = min(evens[0], odds[0]), max(evens[1], odds[1])
     threshold = split.threshold = draw_threshold(lowest, highest, seed, split.feature)
     for place in range(len(rows)):
         code = (
@@ -43,6 +46,13 @@ def cut_at_random(values: np.ndarray, rows: np.ndarray, seed: int, split: Any, s
     if n_present < len(rows):
         _collect(unordered, len(rows), RAW_MISSING_CODE, scratch.entries, n_present)
     return n_left
+
+
+@inlined
+def _widen(extremes: tuple[float, float], value: Any) -> tuple[float, float]:
+    """NaN widens nothing."""
+    lowest, highest = extremes
+    return value if value < lowest else lowest, value if value > highest else highest
 
 
 @inlined
