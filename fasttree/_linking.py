@@ -44,11 +44,11 @@ class _LinkOnlyLibrary(codegen.JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
+
+    def with_callees(self) -> list:
+        return list(dict.fromkeys([self, *self._linking_libraries]))
 
 
 @compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
@@ -110,7 +110,7 @@ def make_callable(function: Callable, options: dict[str, Any]) -> None:
     @lower_builtin(function, types.VarArg(types.Any))
     def emit_call(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
         translated = translate(tuple(signature.args))
-        context.add_linking_libs([translated.library])
+        context.add_linking_libs(translated.library.with_callees())
         return context.call_internal(builder, translated.fndesc, signature, arguments)
 
     _templates[function] = Call

@@ -70,7 +70,12 @@ def test_sparse_gives_the_dense_tree(task, splitter, max_features):
         make_targets(task, signal, rng),
         make_weights(rng, 150, "real" if max_features else "none"),
     )
-    parameters = {"splitter": splitter, "max_features": max_features, "max_bins": 9, "random_state": 0}
+    parameters = {
+        "splitter": splitter,
+        "max_features": max_features,
+        "max_bins": 9,
+        "random_state": 0,
+    }
     dense = make_tree(task, **parameters).fit(X, y, w)
     sparse = make_tree(task, **parameters).fit(csc_array(X), y, w)
     assert_same_tree(dense.tree_, sparse.tree_)

@@ -118,6 +118,8 @@ def _widen_whole_numbers(edges: np.ndarray, n_bins: int) -> int:
             return n_bins
     margin = 0.0 if span == 2 else np.ceil(span / 2)
     below = min(margin, abs(lowest), np.ceil((len(edges) - span) / 2))
+    if lowest >= 0 and 128 <= highest < min(256, len(edges)):  # likely a byte, such as a pixel
+        below, margin = lowest, 255 - highest
     n_bins = min(len(edges), int(below + span + margin))
     for code in range(n_bins):
         edges[code] = lowest - below + code
