@@ -1,7 +1,7 @@
 """Python threads for kernels that release the GIL."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import pairwise
 from typing import TypeVar
 
@@ -25,6 +25,13 @@ def even_spans(n_items: int, n_spans: int) -> list[tuple[int, int]]:
     return list(pairwise(n_items * span // n_spans for span in range(n_spans + 1)))
 
 
+def wait_for(future: Future[Result]) -> Result:
+    """Wake now and then: Ctrl-C does not end a wait if another thread received the signal."""
+    while not future.done():
+        wait([future], timeout=0.1)
+    return future.result()
+
+
 def map_in_threads(
     function: Callable[[Item], Result], items: Iterable[Item], n_threads: int
 ) -> list[Result]:
@@ -37,6 +44,6 @@ def map_in_threads(
         return [function(item) for item in items]
     pool = ThreadPoolExecutor(n_threads)
     try:
-        return list(pool.map(function, items))
+        return [wait_for(future) for future in [pool.submit(function, item) for item in items]]
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

@@ -19,7 +19,7 @@ PACKAGE = Path(fasttree.__file__).parent
 PROGRAM = """
 import numpy as np
 from fasttree.data import encoding
-print(encoding.midpoints(np.zeros(1), np.ones(1))[0], len(encoding._fill_midpoints.stats.cache_hits))
+print(*encoding.midpoints(np.zeros(1), np.ones(1)), len(encoding._fill_midpoints.stats.cache_hits))
 """
 
 

@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -74,10 +75,12 @@ def test_after_fork(table):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
 @pytest.mark.parametrize("n_jobs", [1, 2])
-@pytest.mark.parametrize("kind", [DecisionTreeRegressor, RandomForestRegressor])
-def test_ctrl_c_stops_every_thread_and_keeps_the_earlier_model(kind, n_jobs):
+@pytest.mark.parametrize("kind", [DecisionTreeRegressor, partial(RandomForestRegressor, 2, bootstrap=False)])
+def test_ctrl_c_stops_every_thread_and_keeps_the_earlier_model(kind, n_jobs, request):
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT)))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # test runners may ignore it
     model = kind(n_jobs=n_jobs).fit([[0.0], [1.0]], [3.0, 3.0])
-    X = np.arange(2_000_000.0)[:, np.newaxis]  # a chain, which would take hours
+    X = np.arange(200_000.0)[:, np.newaxis]  # a chain, which would take a minute
     before = set(threading.enumerate())
     threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):

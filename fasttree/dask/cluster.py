@@ -39,7 +39,7 @@ class Cluster:
         return self.client.compute([task(*partition, *shared) for partition in partitions])
 
     def reduce(self, merge: Callable, futures: list[Future], **shared: Any) -> Future:
-        """Merge lists of results in an order, and so with a rounding, that placement cannot change."""
+        """Merge results in an order, and so with a rounding, that placement cannot change."""
         while True:
             groups = [futures[at : at + FAN_IN] for at in range(0, len(futures), FAN_IN)]
             futures = self.map(merge, groups, **shared)

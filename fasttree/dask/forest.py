@@ -68,7 +68,7 @@ def _refuse_large_table(forest: Any, partitions: list, cluster: Cluster) -> int:
         raise ValueError(
             f"{type(forest).__name__} needs the whole table on each worker: about "
             f"{format_bytes(needed)} for {n_rows:,} rows, which is over {USABLE_MEMORY_SHARE:.0%} "
-            f"of a worker's memory limit of {format_bytes(cluster.least_memory)}. Use larger "
+            f"of a worker's memory limit of {format_bytes(int(cluster.least_memory))}. Use larger "
             'workers, fewer rows, or one tree with splitter="hist".'
         )
     return table_bytes + code_bytes

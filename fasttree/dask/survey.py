@@ -193,8 +193,8 @@ def _plan_bins(digest: Digest, schema: Schema, table: Table, max_bins: int) -> B
             )
     bins = BinEdges.allocate(schema.n_features, max([max_bins, *sizes.values()]))
     if sizes:
-        n_levels = np.array(list(sizes.values()))
-        bins.update(np.array(list(sizes)), level_bins(n_levels, int(n_levels.max())))
+        counts = np.array(list(sizes.values()))
+        bins.update(np.array(list(sizes)), level_bins(counts, int(counts.max())))
 
     def plan_the_rest(rows: np.ndarray | None, cut: bool) -> np.ndarray:
         rest = np.flatnonzero(bins.n_bins == 0).astype(np.uint32)

@@ -77,7 +77,7 @@ def plan_columns(
 
     def plan_group(span: tuple[int, int]) -> None:
         group = slice(*span)
-        values = np.empty((len(features[group]), n_rows), float_type(table))
+        values: np.ndarray = np.empty((len(features[group]), n_rows), float_type(table))
         load_columns(sample, features[group], values)
         values.sort(axis=1)
         plan_bins(values, max_code, guess, cut, bins.select(group))

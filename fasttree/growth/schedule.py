@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fasttree._threads import even_spans, threads_worth_starting
+from fasttree._threads import even_spans, threads_worth_starting, wait_for
 from fasttree.growth.builder import COMMIT, EXPAND, OPEN, SEARCH, advance, has_room
 from fasttree.growth.pending import is_finished, next_position
 from fasttree.growth.search import MIN_SHARED_ROWS
@@ -60,7 +60,7 @@ class Schedule:
         try:
             self._hand_over(Subtree(root, 0))
             for future in self._futures:  # grows while it is walked
-                future.result()
+                wait_for(future)
         except BaseException:
             self.workspace.cancelled[0] = True
             raise

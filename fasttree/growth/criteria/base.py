@@ -135,7 +135,7 @@ class Criterion(NamedTuple):
 
     @inlined
     def leap(self: Any, cursor: Cursor, entries: np.ndarray, start: int, bar: float) -> tuple:
-        """Return the next LEAP rows' cursor for `resume`, and whether no cut among them beats `bar`.
+        """Return the cursor LEAP rows on, for `resume`, and whether no cut up to it beats `bar`.
 
         A gain is at most the weighted squares of each channel's excess on the left, over the
         product of the sides' weights. `measure_run` bounds the first, and the second is least at
