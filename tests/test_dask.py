@@ -237,6 +237,11 @@ def test_bad_input_is_named(arguments, message):
         fasttree.dask.fit(classifier(), *arguments)
 
 
+def test_negative_counts_are_refused():
+    with pytest.raises(ValueError, match="negative"):
+        fasttree.dask.fit(regressor(criterion="poisson"), spread(X), spread(SIGNAL - 9))
+
+
 def test_warnings_reach_the_client():
     frame = pd.DataFrame({"city": np.where(np.arange(N_ROWS) < 400, "Paris", "paris")})
     with pytest.warns(UserWarning, match="differ only in case"):

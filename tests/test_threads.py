@@ -75,7 +75,9 @@ def test_after_fork(table):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
 @pytest.mark.parametrize("n_jobs", [1, 2])
-@pytest.mark.parametrize("kind", [DecisionTreeRegressor, partial(RandomForestRegressor, 2, bootstrap=False)])
+@pytest.mark.parametrize(
+    "kind", [DecisionTreeRegressor, partial(RandomForestRegressor, 2, bootstrap=False)]
+)
 def test_ctrl_c_stops_every_thread_and_keeps_the_earlier_model(kind, n_jobs, request):
     request.addfinalizer(partial(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT)))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # test runners may ignore it

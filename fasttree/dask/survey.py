@@ -20,16 +20,18 @@ from fasttree.data.binning import plan_columns
 from fasttree.data.columns import title_of
 from fasttree.data.encoding import BINNED, FEATURE, level_bins, sample_size
 from fasttree.data.features import listed_features, read_training_features
+from fasttree.data.loading import load_columns
 from fasttree.data.sources import feature_names
 from fasttree.data.targets import (
     MAX_CLASSES,
     Targets,
+    check_counts,
     class_weight_by_output,
     read_sample_weight,
     read_targets,
     weigh_classes,
 )
-from fasttree.growth.objective import Objective
+from fasttree.estimators.base import forget_identifiers
 from fasttree.tree.schema import Schema
 from fasttree.tree.table import Table
 
@@ -138,8 +140,7 @@ def _boil_down(digest: Digest, estimator: Any) -> Digest:
         column = X.iloc[:, feature] if is_frame else pd.Series(X[:, feature], copy=False)
         has_levels = feature in listed or column.dtype.kind not in "biufmM"
         enough = 2 + (MAX_CODE if has_levels else estimator.max_bins)  # too many, even less a gap
-        if is_frame or has_levels:
-            is_kept[column.isna().to_numpy().argmax()] = True
+        is_kept[column.isna().to_numpy().argmax()] = True
         for rows in groups:
             is_kept[_first_of_each_value(column, rows, enough)] = True
     rows = np.flatnonzero(is_kept)
@@ -163,9 +164,15 @@ def make_plan(digest: Digest | None, estimator: Any) -> Plan:
     assert digest is not None
     read_sample_weight(digest.shares, len(digest.shares))  # refuses weights that are all zero
     schema, table = read_training_features(digest.X, estimator.categorical_features, owner)
+    schema, table = forget_identifiers(schema, table, digest.n_rows)
+    if schema.names is None:
+        columns = np.empty(table.shape[::-1])
+        load_columns(table, np.arange(schema.n_features, dtype=np.uint32), columns)
+        schema = replace(schema, gaps=tuple(np.flatnonzero(np.isnan(columns).any(axis=1)).tolist()))
+    if criterion == "poisson":
+        check_counts(digest.extremes.min(), digest.extremes.max())
     extremes = Targets(digest.extremes, [classes for classes, _ in digest.class_totals] or None)
-    Objective(criterion, extremes)  # these two refuse bad input before the second pass
-    estimator._directions(schema, extremes)
+    estimator._directions(schema, extremes)  # refuses bad constraints before the second pass
 
     class_factors = []
     if estimator.class_weight is not None:

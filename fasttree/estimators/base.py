@@ -100,7 +100,7 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> TrainingData:
         owner = type(self).__name__
         schema, table = read_training_features(X, self.categorical_features, owner)
-        schema, table = _forget_identifiers(schema, table)
+        schema, table = forget_identifiers(schema, table, table.shape[0])
         targets = read_targets(
             y,
             table.shape[0],
@@ -220,14 +220,17 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
             bar.update(total - bar.n)
 
 
-def _forget_identifiers(schema: Schema, table: Any) -> tuple[Schema, Table]:
+def forget_identifiers(schema: Schema, table: Any, n_rows: int) -> tuple[Schema, Table]:
     """Blank each category with too many levels ever to split, so that no model carries its ids."""
-    n_rows = table.shape[0]
     sizes = schema.category_sizes().items()
-    blanked = [at for at, size in sizes if size > 1 and chance_share(n_rows, size, size) >= 1]
+    blanked = [
+        at
+        for at, size in sizes
+        if n_rows > 1 and size > 1 and chance_share(n_rows, size, size) >= 1
+    ]
     if not blanked:
         return schema, table
     columns = dict.fromkeys(blanked, EMPTY)
-    numbers = dict.fromkeys(blanked, np.broadcast_to(np.float32("nan"), n_rows))
+    numbers = dict.fromkeys(blanked, np.broadcast_to(np.float32("nan"), table.shape[0]))
     schema = replace(schema, columns={**schema.columns, **columns})
     return schema, ColumnTable(table.shape, {**table.columns, **numbers})
