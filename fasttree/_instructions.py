@@ -16,6 +16,8 @@ from fasttree._jit import inlined
 
 
 def _instruction(result: Any, emit: Callable) -> Callable[[Any], Any]:
+    """Compile calls to a function by `emit`. A `result` of None means its first argument's type."""
+
     def register(function: Any) -> Any:
         def typer(first: Any, second: Any = None, third: Any = None) -> Any:
             return result or first

@@ -6,10 +6,11 @@ allocates: callers hand in every array, so no reference is counted in a hot loop
 """
 
 import contextlib
+import gc
 import hashlib
 import pickle
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -69,9 +70,24 @@ class _CacheFiles:
                     path.unlink()
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The compiler makes millions of objects, and walking them again and again costs a second."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, without the GIL, and keep the result on disk."""
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    if compiled is function:  # the JIT is off
+        return function
+    compiled.compile = _collector_paused()(compiled.compile)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
         cache = caching.FunctionCache(function)
         stem = f"{function.__module__}.{function.__name__}"

@@ -8,7 +8,7 @@ slow and the second makes tiny nodes slow. Two extensions remove both costs:
 - `by_reference` turns a named tuple into one pointer. Its fields read as before, and its methods
   and class constants are resolved at compile time from the tuple's class.
 
-With the JIT off neither is involved. This is the only file that knows Numba's compiler.
+With the JIT off neither is involved.
 """
 
 import functools
@@ -41,6 +41,8 @@ _templates: dict[Callable, type] = {}
 
 
 class _LinkOnlyLibrary(codegen.JITCodeLibrary):
+    """A helper's IR as it is: neither optimised, linked to its callees, nor assembled."""
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 

@@ -147,14 +147,16 @@ def test_a_threshold_lies_midway_between_occupied_bins():
     assert deep.tree_.threshold[deep.tree_.feature == 0] == pytest.approx([0.4], abs=0.01)
 
 
-def test_a_memory_map_is_never_copied(tmp_path):
-    rng = np.random.default_rng(11)
-    np.save(tmp_path / "X.npy", rng.random((400_000, 40)))
+@pytest.mark.parametrize("weights", [None, np.linspace(0, 1, 400_000)])
+def test_a_memory_map_is_never_copied(tmp_path, weights):
+    X = np.random.default_rng(11).random((400_000, 40))
+    X[:, 2], X[77, 2] = 0, 0.5  # no sample sees this, so the column is read again
+    np.save(tmp_path / "X.npy", X)
     X = np.load(tmp_path / "X.npy", mmap_mode="r")
     y = X[:, 0] + X[:, 1] > 1
     model = DecisionTreeClassifier(**HIST, max_depth=6).fit(X[:500], y[:500])
     tracemalloc.start()
-    score = model.fit(X, y).score(X, y)
+    score = model.fit(X, y, weights).score(X, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert score > 0.95 and peak < X.nbytes / 2

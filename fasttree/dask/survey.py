@@ -15,10 +15,10 @@ from sklearn.base import is_classifier
 
 from fasttree.dask.partitions import check_partition, join, take
 from fasttree.data.arrays import check_size
-from fasttree.data.bin_edges import BinEdges, draw_sample
+from fasttree.data.bin_edges import BinEdges, draw_sample, sample_size
 from fasttree.data.binning import plan_columns
 from fasttree.data.columns import title_of
-from fasttree.data.encoding import BINNED, FEATURE, level_bins, sample_size
+from fasttree.data.encoding import BINNED, FEATURE, level_bins
 from fasttree.data.features import listed_features, read_training_features
 from fasttree.data.loading import load_columns
 from fasttree.data.sources import feature_names

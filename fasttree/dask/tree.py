@@ -18,7 +18,7 @@ from fasttree.dask.search import Node, Searcher, part_workspace, summary_of
 from fasttree.dask.subtrees import Stock, bundle, graft, grow_subtrees
 from fasttree.dask.survey import Plan, make_plan, merge_digests, survey
 from fasttree.dask.tallies import merge_tallies, recentred
-from fasttree.data.encoding import MAX_SAMPLE_ROWS
+from fasttree.data.bin_edges import MAX_SAMPLE_ROWS
 from fasttree.growth.histogram import MIN_INHERITED_SHARE
 from fasttree.growth.seeds import seed_for_only_child
 from fasttree.growth.state import CENTRE

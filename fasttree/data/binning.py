@@ -8,7 +8,7 @@ from fasttree._instructions import VECTOR_LENGTH, count_below
 from fasttree._jit import helper, inlined, kernel, readonly
 from fasttree._linking import by_reference
 from fasttree._threads import even_spans, map_in_threads
-from fasttree.data.bin_edges import BinEdges, plan_bins
+from fasttree.data.bin_edges import MAX_SAMPLE_ROWS, BinEdges, plan_bins
 from fasttree.data.entries import signed, unsigned
 from fasttree.data.loading import float_type, load_columns, row_spans, take_rows
 from fasttree.tree.table import Table, dense_tiles
@@ -48,9 +48,8 @@ def _aligned(shape: tuple[int, int]) -> np.ndarray:
 def _fill_ladders(bins: BinEdges, ladders: _Ladders) -> None:
     for index in range(len(bins.n_bins)):
         edges, n_bins = bins.edges[index], bins.n_bins[index]
-        is_consecutive = (
-            bins.is_exact[index] and edges[0] == np.floor(edges[0]) and abs(edges[0]) < 2.0**52
-        )
+        is_whole = edges[0] == np.floor(edges[0]) and abs(edges[0]) < 2.0**52
+        is_consecutive = bins.is_exact[index] and is_whole
         for code in range(ladders.fine.shape[1]):
             edge = edges[code] if code < n_bins - 1 else np.inf
             ladders.fine[index, code] = ladders.coarse[index, code // FAN] = edge
@@ -71,7 +70,8 @@ def plan_columns(
     n_threads: int = 1,
 ) -> BinEdges:
     """Plan the bins of `features` from `rows` (None for all); see `plan_bins`."""
-    sample = table if rows is None else take_rows(table, rows, features)
+    is_sampled = rows is not None and len(rows) <= MAX_SAMPLE_ROWS  # more are not worth a copy of X
+    sample = take_rows(table, rows, features) if rows is not None and is_sampled else table
     n_rows = sample.shape[0]
     bins = BinEdges.allocate(len(features), max_bins)
 
@@ -79,6 +79,8 @@ def plan_columns(
         group = slice(*span)
         values: np.ndarray = np.empty((len(features[group]), n_rows), float_type(table))
         load_columns(sample, features[group], values)
+        if rows is not None and not is_sampled:
+            values = values.take(rows, axis=1)
         values.sort(axis=1)
         plan_bins(values, max_code, guess, cut, bins.select(group))
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from fasttree._jit import kernel, readonly
 from fasttree._threads import threads_worth_starting
-from fasttree.data.bin_edges import BinEdges, draw_sample
+from fasttree.data.bin_edges import BinEdges, draw_sample, sample_size
 from fasttree.data.binning import assign_bins, plan_columns
 from fasttree.data.entries import code_of, index_of, midpoint
 from fasttree.data.loading import CELLS_PER_TASK, float_type, load_columns, read_cells
@@ -40,7 +40,6 @@ FEATURE = np.dtype(
 )
 
 PROBE_ROWS = 2048  # enough to tell few values from many
-MIN_SAMPLE_ROWS, MAX_SAMPLE_ROWS = 65_536, 262_144  # for quantiles
 MIN_BINNED_ROWS = 256
 MIN_ROWS_PER_VALUE = 4  # with fewer, an exact column is scanned faster than it is counted
 
@@ -115,10 +114,6 @@ def level_bins(n_levels: np.ndarray, max_bins: int) -> BinEdges:
     """Return the bins in which each level's code is its own position."""
     edges = np.tile(np.arange(max_bins, dtype=np.float64), (len(n_levels), 1))
     return BinEdges(edges, np.maximum(n_levels, 1), np.ones(len(n_levels), bool))
-
-
-def sample_size(n_rows: int) -> int:
-    return min(max(MIN_SAMPLE_ROWS, n_rows // 16), MAX_SAMPLE_ROWS)
 
 
 def _bin_columns(

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fasttree.data.bin_edges import BinEdges, draw_sample, plan_bins
-from fasttree.data.encoding import sample_size
+from fasttree.data.bin_edges import BinEdges, draw_sample, plan_bins, sample_size
 
 
 def bin_sparse(

@@ -39,11 +39,8 @@ class DenseSource(NamedTuple):
     def follow_split(self: Any, worker: Any, first: int, last: int) -> None:
         """Hand the parent's lists and histogram to its children, for a range of features."""
         builder, progress = worker.builder, worker.builder.progress
-        start, end, offset = (
-            progress.start,
-            progress.end,
-            builder.pending[builder.children[0]].listed_from,
-        )
+        start, end = progress.start, progress.end
+        offset = builder.pending[builder.children[0]].listed_from
         if progress.makes_lists:
             self.make_small_lists(worker, first, last)
         is_partitioned = progress.n_children == 2 and (offset != NOT_LISTED or self.has_lists())
@@ -62,6 +59,7 @@ class DenseSource(NamedTuple):
 
     @helper
     def make_small_lists(self: Any, worker: Any, first: int, last: int) -> None:
+        """Sort the binned columns that vary in a small node, once for its whole subtree."""
         builder, scratch = worker.builder, worker.scratch
         rows = builder.rows[builder.progress.start : builder.progress.end]
         self.compare_rows(rows)
@@ -127,9 +125,8 @@ class DenseSource(NamedTuple):
             return Gathered(entries, scratch.bins, EVERY_CUT, False, False)
         offset = node.listed_from
         if storage == BINNED and offset != NOT_LISTED and builder.is_listed[unsigned(position)]:
-            entries = span(
-                builder.small_lists[unsigned(position)], node.start - offset, node.end - offset
-            )
+            start, end = node.start - offset, node.end - offset
+            entries = span(builder.small_lists[unsigned(position)], start, end)
             return Gathered(entries, scratch.bins, EVERY_CUT, False, False)
         if storage == BINNED and node.histogram != NO_HISTOGRAM:
             bins = builder.histograms[at, self.bin_starts[position] :]
@@ -147,12 +144,11 @@ class DenseSource(NamedTuple):
             entries = list_occupied(scratch.bins, criterion.width, n_codes, scratch.entries)
             return Gathered(entries, scratch.bins, EVERY_CUT, True, True)
         entries = self.list_rows(feature, rows, scratch.entries)
-        if feature.is_categorical:
+        is_counted = feature.is_categorical
+        if is_counted:
             entries = count_levels(criterion, entries, scratch.bins)
         sort_entries(entries, scratch.spare, scratch.digit_counts)
-        return Gathered(
-            entries, scratch.bins, EVERY_CUT, feature.is_categorical, feature.is_categorical
-        )
+        return Gathered(entries, scratch.bins, EVERY_CUT, is_counted, is_counted)
 
     @helper
     def rows_in_level_order(
@@ -190,9 +186,8 @@ class DenseSource(NamedTuple):
                 goes_left[row] = side_of(code, last_left, missing_code, split)
         elif feature.is_categorical:
             for row in rows:
-                goes_left[row] = worker.scratch.level_goes_left[
-                    self.code_at(storage, position, row)
-                ]
+                level = self.code_at(storage, position, row)
+                goes_left[row] = worker.scratch.level_goes_left[level]
         else:
             for row in rows:
                 code = self.code_at(storage, position, row)

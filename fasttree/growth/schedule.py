@@ -109,7 +109,11 @@ class Schedule:
     def _file(self, builder: Builder, log: Log) -> None:
         n_nodes, n_splits, n_levels = builder.progress.item()[-3:]
         used = log.nodes[:n_nodes], log.values[:n_nodes], log.splits[:n_splits]
-        self.logs.append(Log(*used, log.levels[:n_levels]))
+        is_mostly_empty = 2 * n_nodes < len(log.nodes)
+        parts = (
+            part.copy() if is_mostly_empty else part for part in (*used, log.levels[:n_levels])
+        )
+        self.logs.append(Log(*parts))
         for count in ("n_nodes", "n_splits", "n_levels"):
             builder.progress[count] = 0
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fasttree._instructions import VECTOR_LENGTH
 from fasttree._jit import kernel
-from fasttree.data.encoding import DenseEncoding
+from fasttree.data.encoding import BINNED, DenseEncoding
 from fasttree.data.entries import index_of, signed, unsigned
 from fasttree.data.sparse_encoding import SparseEncoding
 from fasttree.growth import state
@@ -193,7 +193,11 @@ class Workspace:
 
     def _scratch(self) -> Scratch:
         n_codes = max(self.max_codes, self.max_levels + 1)
-        n_entries = max(len(self.rows), n_codes) + VECTOR_LENGTH
+        n_rows, is_binned = len(self.rows), self.encoding.features["storage"] == BINNED
+        if self.max_codes > 1 and is_binned.all() and self.objective.kind is not AbsoluteError:
+            # Larger nodes are counted, so their rows never become entries.
+            n_rows = min(n_rows, max(self.max_listed_rows, n_codes * self.width))
+        n_entries = max(n_rows, n_codes) + VECTOR_LENGTH
         return Scratch(
             entries=np.empty(n_entries, np.int64),
             spare=np.empty(n_entries, np.int64),
