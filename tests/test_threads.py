@@ -55,6 +55,13 @@ def test_the_same_arrays_for_any_n_jobs(table, task, parameters, monkeypatch):
         np.testing.assert_array_equal(model.predict(X), one.predict(X))
 
 
+def test_the_same_arrays_when_weights_vanish_in_rounding(table, monkeypatch):
+    monkeypatch.setattr(schedule, "MIN_SHARED_CELLS", 1)
+    weights = 10.0 ** np.random.default_rng(2).uniform(-300, 0, len(table[1]))
+    one, two = (DecisionTreeRegressor(max_depth=12, n_jobs=n).fit(*table, weights) for n in (1, 2))
+    assert_same_tree(one.tree_, two.tree_)
+
+
 def fit_and_predict(table):
     return DecisionTreeRegressor(n_jobs=2).fit(*table).predict(table[0][::-1])
 

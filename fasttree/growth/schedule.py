@@ -45,6 +45,7 @@ class Schedule:
         self.n_threads = threads_worth_starting(n_threads, 4 * self.n_cells)
         self.logs: list[Log] = []
         self._unsettled_rows = len(workspace.rows)
+        self._may_share = self.n_threads > 1 and workspace.features_are_independent()
         self._n_busy = 0
         self._futures: list[Future] = []
         self._lock = threading.Lock()
@@ -135,7 +136,7 @@ class Schedule:
     def _max_lone_rows(self) -> int:
         """Return the size above which a node's features are shared between threads."""
         workspace = self.workspace
-        if self.n_threads == 1 or workspace.rules.max_features < workspace.n_features:
+        if not self._may_share:
             return len(workspace.rows)
         most = 0 if workspace.rules.max_leaves else 3 * self._unsettled_rows // (2 * self.n_threads)
         return max(MIN_SHARED_CELLS // self.row_cells, 2 * MIN_SHARED_ROWS, most)

@@ -139,6 +139,20 @@ class Workspace:
         n_counted = len(self.bin_starts) - 1 if self.n_histograms else 0
         return 4 + max(n_searched - n_counted, 0) + n_counted // 4
 
+    def features_are_independent(self) -> bool:
+        """Tell whether searching a node's features apart gives just what one search does.
+
+        Not if they are drawn; nor if some weights vanish in the rounding of others, for a gain
+        can then exceed the bounds by which one feature's result cuts another's search short.
+        """
+        if self.rules.max_features < self.n_features:
+            return False
+        if self.weights is None:
+            return True
+        return (
+            self.weights.min(where=self.weights > 0, initial=np.inf) > 2.0**-44 * self.weights.sum()
+        )
+
     def n_spans(self, n_threads: int) -> int:
         """Choose how finely threads share features. Each span of a histogram rereads the rows."""
         is_narrow = self.n_histograms and len(self.bin_starts) < 64 * n_threads
