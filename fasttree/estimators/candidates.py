@@ -9,13 +9,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from fasttree.data.targets import apply_class_weight, read_sample_weight, read_targets
 from fasttree.export.conditions import default_name, describe_question, printable
+from fasttree.export.records import Records
 from fasttree.growth.candidates import find_candidates
 from fasttree.growth.grow import encode
 from fasttree.growth.objective import Objective
 from fasttree.tree.tree import LEAF, Tree
 
 
-class Candidates(list[dict[str, Any]]):
+class Candidates(Records):
     """A list of one record for each feature. It prints as a table, and a data frame can load it."""
 
     def __repr__(self) -> str:
@@ -26,13 +27,6 @@ class Candidates(list[dict[str, Any]]):
             for record in self
         ]
         return "\n".join(lines)
-
-    def __getitem__(self, index: Any) -> Any:
-        found = super().__getitem__(index)
-        return Candidates(found) if isinstance(found, list) else found
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(repr(self))
 
 
 def split_candidates(

@@ -8,23 +8,17 @@ import numpy as np
 from sklearn.utils import check_array
 
 from fasttree.export.conditions import Condition, Wording, printable
+from fasttree.export.records import Records
 from fasttree.export.view import TreeView, brief
 
 Columns = dict[str, Any]
 
 
-class Rules(list[dict[str, Any]]):
+class Rules(Records):
     """A list of one record for each leaf. It prints as rules, and a data frame can load it."""
 
     def __repr__(self) -> str:
         return "\n".join(map(_paragraph, self))
-
-    def __getitem__(self, index: Any) -> Any:
-        found = super().__getitem__(index)
-        return Rules(found) if isinstance(found, list) else found
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(repr(self))
 
 
 def export_rules(model: Any, X: Any = None, y: Any = None, *, feature_names: Any = None) -> Rules:
