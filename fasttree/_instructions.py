@@ -14,8 +14,10 @@ from numba.extending import lower_builtin, type_callable
 
 from fasttree._jit import inlined
 
+VECTOR_LENGTH = 8
 
-def _instruction(result: Any, emit: Callable) -> Callable[[Any], Any]:
+
+def instruction(result: Any, emit: Callable) -> Callable[[Any], Any]:
     """Compile calls to a function by `emit`. A `result` of None means its first argument's type."""
 
     def register(function: Any) -> Any:
@@ -29,6 +31,16 @@ def _instruction(result: Any, emit: Callable) -> Callable[[Any], Any]:
     return register
 
 
+def address_of(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
+
+
+def broadcast(builder: Any, item: Any) -> Any:
+    vector = ir.VectorType(item.type, VECTOR_LENGTH)
+    first = builder.insert_element(vector(ir.Undefined), item, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), VECTOR_LENGTH)(None))
+
+
 def _emit_either(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
     kinds = types.boolean, types.int64, types.int64
     casts = zip(arguments, signature.args, kinds, strict=True)
@@ -39,36 +51,29 @@ def _emit_either(context: Any, builder: Any, signature: Any, arguments: list) ->
     return builder.xor(if_false, builder.and_(mask, builder.xor(if_true, if_false)))
 
 
-@_instruction(types.int64, _emit_either)
+@instruction(types.int64, _emit_either)
 def either(condition: Any, if_true: Any, if_false: Any) -> int:
     """Choose without a branch, which LLVM would otherwise put back in a loop."""
     return int(if_true if condition else if_false)
 
 
-VECTOR_LENGTH = 8
-
-
 def _emit_mask_below(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
     array, start, limit = arguments
-    data = context.make_array(signature.args[0])(context, builder, array).data
-    vector = ir.VectorType(limit.type, VECTOR_LENGTH)
-    items = builder.load(builder.bitcast(builder.gep(data, [start]), vector.as_pointer()), align=8)
-    first = builder.insert_element(vector(ir.Undefined), limit, ir.IntType(32)(0))
-    limits = builder.shuffle_vector(
-        first, first, ir.VectorType(ir.IntType(32), VECTOR_LENGTH)(None)
-    )
+    address = address_of(context, builder, signature.args[0], array, start)
+    limits = broadcast(builder, limit)
+    items = builder.load(builder.bitcast(address, limits.type.as_pointer()), align=8)
     is_below = builder.fcmp_ordered if signature.args[2] == types.float64 else builder.icmp_signed
     mask = builder.bitcast(is_below("<", items, limits), ir.IntType(VECTOR_LENGTH))
     return builder.zext(mask, ir.IntType(64))
 
 
-@_instruction(types.int64, _emit_mask_below)
+@instruction(types.int64, _emit_mask_below)
 def mask_below(items: np.ndarray, start: int, limit: Any) -> int:
     """Return a bit for each of the eight int64 or float64 from `items[start]` on below `limit`."""
     return sum(int(items[start + lane] < limit) << lane for lane in range(VECTOR_LENGTH))
 
 
-@_instruction(types.int64, lambda context, builder, signature, bits: builder.ctpop(*bits))
+@instruction(types.int64, lambda context, builder, signature, bits: builder.ctpop(*bits))
 def count_bits(bits: int) -> int:
     return int(bits).bit_count()
 
@@ -80,18 +85,18 @@ def count_below(items: np.ndarray, start: int, limit: Any) -> int:
 
 def _emit_add_pair(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
     array, start, pair = arguments
-    data = context.make_array(signature.args[0])(context, builder, array).data
+    address = address_of(context, builder, signature.args[0], array, start)
     vector = ir.VectorType(ir.DoubleType(), 2)
     addends = vector(ir.Undefined)
     for lane in range(2):
         addend = builder.extract_value(pair, lane)
         addends = builder.insert_element(addends, addend, ir.IntType(32)(lane))
-    address = builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+    address = builder.bitcast(address, vector.as_pointer())
     builder.store(builder.fadd(builder.load(address, align=8), addends), address, align=8)
     return context.get_dummy_value()
 
 
-@_instruction(types.none, _emit_add_pair)
+@instruction(types.none, _emit_add_pair)
 def add_pair(sums: np.ndarray, start: int, pair: tuple[float, float]) -> None:
     """Add to two neighbouring float64 at once."""
     sums[start] += pair[0]
@@ -100,9 +105,8 @@ def add_pair(sums: np.ndarray, start: int, pair: tuple[float, float]) -> None:
 
 def _emit_store_chosen(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
     def address(kind: Any, place: Any) -> Any:
-        array, start = cgutils.unpack_tuple(builder, place)
-        data = context.make_array(kind[0])(context, builder, array).data
-        return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+        first = address_of(context, builder, kind[0], *cgutils.unpack_tuple(builder, place))
+        return builder.bitcast(first, vector.as_pointer())
 
     item = context.get_value_type(signature.args[0][0].dtype)
     vector, mask_type = (ir.VectorType(kind, VECTOR_LENGTH) for kind in (item, ir.IntType(1)))
@@ -118,7 +122,7 @@ def _emit_store_chosen(context: Any, builder: Any, signature: Any, arguments: li
     return builder.ctpop(builder.zext(bits, ir.IntType(64)))
 
 
-@_instruction(types.int64, _emit_store_chosen)
+@instruction(types.int64, _emit_store_chosen)
 def store_chosen(source: tuple, target: tuple, bits: int) -> int:
     """Of eight integers at `(array, start)`, pack those whose bit is set; return how many.
 
@@ -131,16 +135,15 @@ def store_chosen(source: tuple, target: tuple, bits: int) -> int:
 
 
 def _emit_prefetch(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
-    array, index = arguments
-    data = context.make_array(signature.args[0])(context, builder, array).data
-    address, flag = builder.bitcast(builder.gep(data, [index]), cgutils.voidptr_t), ir.IntType(32)
+    address = address_of(context, builder, signature.args[0], *arguments)
+    address, flag = builder.bitcast(address, cgutils.voidptr_t), ir.IntType(32)
     kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
     fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
     builder.call(fetch, [address, flag(0), flag(3), flag(1)])
     return context.get_dummy_value()
 
 
-@_instruction(types.none, _emit_prefetch)
+@instruction(types.none, _emit_prefetch)
 def prefetch(items: np.ndarray, index: int) -> None:
     """Start loading `items[index]` into the cache."""
 
@@ -156,7 +159,7 @@ def _emit_span(context: Any, builder: Any, signature: Any, arguments: list) -> A
     return view._getvalue()
 
 
-@_instruction(None, _emit_span)
+@instruction(None, _emit_span)
 def span(items: np.ndarray, start: int, stop: int) -> np.ndarray:
     """Slice a contiguous vector within its bounds, which spares Numba's clipping to them."""
     assert 0 <= start <= stop <= len(items)

@@ -14,7 +14,7 @@ from fasttree.growth.assemble import find_thresholds
 from fasttree.growth.builder import COMMIT, SEARCH, advance, bound_children
 from fasttree.growth.partition import side_of
 from fasttree.growth.seeds import CHILD, hashed
-from fasttree.growth.state import CENTRE, INHERITED, NO_SPLIT, NODE, NOT_LISTED, TOTAL, VALUE
+from fasttree.growth.state import CENTRE, INHERITED, NO_SPLIT, NODE, TOTAL, VALUE
 from fasttree.growth.workspace import Limits, Workspace
 from fasttree.tree.tree import Tree
 
@@ -49,7 +49,6 @@ class Node:
         record.end, record.depth = self.n_rows, self.depth
         record.seed = hashed(self.root_seed, CHILD, 0)
         record.floor, record.ceiling, record.feature = -np.inf, np.inf, NO_SPLIT
-        record.listed_from = NOT_LISTED
 
 
 def part_workspace(part: Shard, plan: Plan, limits: Limits, whole_weight: float) -> Workspace:

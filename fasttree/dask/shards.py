@@ -88,7 +88,7 @@ def encode(X: Any, y: Any, sample_weight: Any, plan: Plan) -> Shard | None:
         X, y, weights = take(X, rows), y[rows], weights[rows]
     table = read_features(X, plan.schema, "error", plan.owner)
     features = np.arange(plan.schema.n_features)
-    codes = allocate_codes(len(y), len(features), plan.code_type, True)
+    codes = allocate_codes(len(y), len(features), plan.code_type)
     if assign_bins(table, features.astype(np.uint32), plan.bins, codes, features)[
         "has_strays"
     ].any():
@@ -119,7 +119,7 @@ def measure(shard: Shard | None) -> tuple[int, float, float, int]:
 
 def stand_in(plan: Plan, heaviest: float) -> Shard:
     """Return two rows whose `Workspace` has the units and the histograms of the whole table's."""
-    codes = allocate_codes(2, plan.schema.n_features, plan.code_type, True)
+    codes = allocate_codes(2, plan.schema.n_features, plan.code_type)
     return Shard(codes, plan.extremes.y, np.array([heaviest, heaviest / 2]) if heaviest else None)
 
 

@@ -8,6 +8,7 @@ from fasttree._instructions import VECTOR_LENGTH, count_below
 from fasttree._jit import helper, inlined, kernel, readonly
 from fasttree._linking import by_reference
 from fasttree._threads import even_spans, map_in_threads
+from fasttree._vectors import aligned_zeros
 from fasttree.data.bin_edges import MAX_SAMPLE_ROWS, BinEdges, plan_bins
 from fasttree.data.entries import signed, unsigned
 from fasttree.data.loading import float_type, load_columns, row_spans, take_rows
@@ -31,17 +32,12 @@ class _Ladders(NamedTuple):
     def of(cls, bins: BinEdges) -> "_Ladders":
         n_inner = int(bins.n_bins.max()) - 1
         group = FAN if n_inner < FAN else FAN * FAN
-        fine = _aligned((len(bins.n_bins), (n_inner // group + 1) * group))
-        coarse = _aligned((len(fine), fine.shape[1] // FAN))
+        n_columns = len(bins.n_bins)
+        fine = aligned_zeros(n_columns * (n_inner // group + 1) * group).reshape(n_columns, -1)
+        coarse = aligned_zeros(fine.size // FAN).reshape(n_columns, -1)
         is_consecutive = np.empty(len(fine), bool)
         _fill_ladders(bins, ladders := cls(fine, coarse, is_consecutive))
         return ladders
-
-
-def _aligned(shape: tuple[int, int]) -> np.ndarray:
-    """Return a matrix whose vectors straddle no cache line."""
-    memory = np.empty(shape[0] * shape[1] + VECTOR_LENGTH)
-    return memory[-memory.ctypes.data % 64 // 8 :][: shape[0] * shape[1]].reshape(shape)
 
 
 @kernel

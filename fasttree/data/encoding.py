@@ -50,10 +50,10 @@ class DenseEncoding:
 
     table: Table
     features: np.ndarray
-    binned: np.ndarray  # (rows, columns), in C order with whole 8-byte words a row, or in F order
+    binned: np.ndarray  # (rows, columns), with whole 8-byte words a row
     bins: BinEdges
     sorted_lists: np.ndarray
-    ranks: np.ndarray
+    ranks: np.ndarray  # (rows, columns)
     raw: np.ndarray
     sweeps_all: bool
 
@@ -87,7 +87,7 @@ def encode_dense(
     features = np.zeros(n_features, FEATURE)
     features["is_categorical"][list(category_sizes)] = True
     features["missing_code"][list(category_sizes)] = list(category_sizes.values())
-    binned, bins = _bin_columns(table, features, weights, splitter, max_bins, sweeps_all, n_threads)
+    binned, bins = _bin_columns(table, features, weights, splitter, max_bins, n_threads)
 
     is_left_over = features["position"] < 0
     features["storage"][is_left_over] = (
@@ -103,9 +103,7 @@ def encode_dense(
     return DenseEncoding(table, features, binned, bins, lists.view("i8"), ranks, raw, sweeps_all)
 
 
-def allocate_codes(n_rows: int, n_columns: int, dtype: type, row_major: bool) -> np.ndarray:
-    if not row_major:
-        return np.empty((n_rows, n_columns), dtype, order="F")
+def allocate_codes(n_rows: int, n_columns: int, dtype: type) -> np.ndarray:
     per_word = 8 // np.dtype(dtype).itemsize
     return np.zeros((n_rows, -(-n_columns // per_word) * per_word), dtype)
 
@@ -122,7 +120,6 @@ def _bin_columns(
     weights: np.ndarray | None,
     splitter: str,
     max_bins: int,
-    row_major: bool,
     n_threads: int,
 ) -> tuple[np.ndarray, BinEdges]:
     """Bin every feature that can be, and give the others the position -1."""
@@ -161,7 +158,7 @@ def _bin_columns(
 
     members = np.flatnonzero(bins.n_bins).astype(np.uint32)
     bins = bins.select(members)
-    codes = allocate_codes(n_rows, len(members), dtype, row_major)
+    codes = allocate_codes(n_rows, len(members), dtype)
     features["position"] = -1
     if len(members) == 0:
         return codes, bins
@@ -216,26 +213,34 @@ def _rank(columns: np.ndarray, features: np.ndarray, members: np.ndarray, n_thre
 
 def _rank_by_row(table: Table, features: np.ndarray, n_threads: int) -> np.ndarray:
     members = _enrol(features, RANKED)
-    ranks = np.empty((len(members), table.shape[0]), np.uint32)
+    ranks = np.empty((table.shape[0], len(members)), np.uint32)
     is_category = features["is_categorical"][members]
     for position in np.flatnonzero(is_category):
         (levels,) = _load(table, members[position : position + 1], 1)
         features["has_gaps"][members[position]] = np.isnan(levels.min())
-        ranks[position] = np.fmin(levels, features["missing_code"][members[position]])  # NaN last
+        ranks[:, position] = np.fmin(
+            levels, features["missing_code"][members[position]]
+        )  # NaN last
     numbers = np.flatnonzero(~is_category)
     group_size = max(n_threads, CELLS_PER_TASK // table.shape[0])
     for start in range(0, len(numbers), group_size):
         positions = numbers[start : start + group_size]
         lists = _load(table, members[positions], n_threads)
         _rank(lists, features, members[positions], n_threads)
-        scatter_ranks(lists.view(np.int64), positions, ranks)
+        ranks[:, positions] = ranks_by_row(lists.view(np.int64)).T
+    return ranks
+
+
+def ranks_by_row(lists: np.ndarray) -> np.ndarray:
+    ranks = np.empty(lists.shape, np.uint32)
+    _scatter_ranks(lists, ranks)
     return ranks
 
 
 @kernel
-def scatter_ranks(lists: np.ndarray, positions: np.ndarray, ranks: np.ndarray) -> None:
+def _scatter_ranks(lists: np.ndarray, ranks: np.ndarray) -> None:
     for index in range(len(lists)):
-        by_row = ranks[positions[index]]
+        by_row = ranks[index]
         for entry in lists[index]:
             by_row[index_of(entry)] = code_of(entry)
 

@@ -15,7 +15,7 @@ from fasttree.growth.partition import partition
 from fasttree.growth.pending import is_finished, next_position, pop, push_children
 from fasttree.growth.search import choose, search_node
 from fasttree.growth.seeds import CHILD, hashed
-from fasttree.growth.state import NO_HISTOGRAM, NO_SPLIT, NOT_LISTED, VALUE, Log, Worker
+from fasttree.growth.state import NO_HISTOGRAM, NO_SPLIT, VALUE, Log, Worker
 
 # The steps of expanding one node. Threads that share a node's features take them separately.
 OPEN, SEARCH, COMMIT = 1, 2, 4
@@ -66,10 +66,8 @@ def _open_children(worker: Any, log: Any) -> None:
     start, middle, end = parent.start, parent.middle, parent.end
     progress.start, progress.middle, progress.end = start, middle, end
     progress.n_children = 2 if middle < end else 1
-    is_small = end - start <= builder.small_lists.shape[1]
-    progress.makes_lists = is_small and parent.listed_from == NOT_LISTED
-    if progress.makes_lists:
-        parent.listed_from = start
+    is_small = end - start <= worker.rules.max_tiled_rows
+    progress.makes_tile, parent.is_tiled = is_small and not parent.is_tiled, is_small
     builder.pending[free_at] = parent
     feature, has_histogram = parent.feature, parent.histogram != NO_HISTOGRAM
     larger_side = int(end - middle > middle - start)
@@ -86,7 +84,7 @@ def _open_children(worker: Any, log: Any) -> None:
     for side in range(progress.n_children):
         _log_node(builder, log, side)
     plan_histograms(worker, larger_side, has_histogram)
-    if _any_open(builder) and (is_small or worker.source.has_lists()):
+    if _any_open(builder) and worker.source.has_lists() and not is_small:
         for place in range(start, end):
             builder.goes_left[builder.rows[place]] = place < middle
 

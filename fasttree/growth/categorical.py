@@ -52,7 +52,7 @@ def order_levels(worker: Any, node: Any, levels: Gathered, ordering: int, split:
         ordered[place] = make_entry(place, ordered[place] & (2 * INDEX_MASK + 1))
     split.n_levels = n_levels
     if not criterion.scans_bins():
-        ordered = worker.source.rows_in_level_order(worker, node, feature, ordered)
+        ordered = worker.source.rows_in_level_order(worker, node, split.feature, ordered)
     return Gathered(ordered, bins, EVERY_CUT, criterion.scans_bins(), False)
 
 

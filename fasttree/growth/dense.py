@@ -4,32 +4,40 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttree._instructions import span
+from fasttree._instructions import VECTOR_LENGTH, span
 from fasttree._jit import helper, inlined
-from fasttree.data.encoding import BINNED, RAW, SORTED
+from fasttree._vectors import load, spread, store
+from fasttree.data.encoding import BINNED, RANKED, RAW, SORTED
 from fasttree.data.entries import code_of, index_of, make_entry, signed, unsigned
 from fasttree.growth.histogram import count_levels, count_row, list_occupied, update_histograms
 from fasttree.growth.partition import partition, side_of
 from fasttree.growth.random_cut import cut_at_random
 from fasttree.growth.scan import EVERY_CUT, Gathered, is_constant
-from fasttree.growth.sorting import sort_entries
-from fasttree.growth.state import NO_HISTOGRAM, NOT_LISTED
+from fasttree.growth.screen import MIN_FEATURES, bound_features
+from fasttree.growth.sorting import copy_into, sort_entries
+from fasttree.growth.state import NO_HISTOGRAM
+
+ROWS_PER_LOAD = 128  # these stay in cache while each feature of a group is read
 
 
 class DenseSource(NamedTuple):
-    """The arrays of a `DenseEncoding`. `SparseSource` answers the same methods."""
+    """The arrays of a `DenseEncoding`, then one thread's own. `SparseSource` has the same methods."""
 
     features: np.ndarray
     binned: np.ndarray  # flat
-    row_stride: int
-    column_stride: int
+    row_length: int
     bin_starts: np.ndarray  # where each binned column begins in a histogram
     sorted_lists: np.ndarray  # a node owns the same slice of each as it does of the rows
     ranks: np.ndarray
     raw: np.ndarray
-    binned_words: np.ndarray  # `binned` as 8-byte words, if it is in C order
+    binned_words: np.ndarray  # `binned` as 8-byte words, if nodes read most of them
+    has_categories: bool
     differences: np.ndarray  # by binned column
     difference_words: np.ndarray  # the same memory
+    # A small subtree's codes of every feature, row by row as the screen reads them.
+    tile: np.ndarray  # flat
+    tile_width: int
+    place_in_tile: np.ndarray  # by row
 
     @inlined
     def has_lists(self: Any) -> bool:
@@ -39,43 +47,45 @@ class DenseSource(NamedTuple):
     def follow_split(self: Any, worker: Any, first: int, last: int) -> None:
         """Hand the parent's lists and histogram to its children, for a range of features."""
         builder, progress = worker.builder, worker.builder.progress
-        start, end = progress.start, progress.end
-        offset = builder.pending[builder.children[0]].listed_from
-        if progress.makes_lists:
-            self.make_small_lists(worker, first, last)
-        is_partitioned = progress.n_children == 2 and (offset != NOT_LISTED or self.has_lists())
-        for feature in self.features[first : last if is_partitioned else first]:
-            column = unsigned(feature.position)
+        is_listed = progress.n_children == 2 and not builder.pending[builder.children[0]].is_tiled
+        if progress.makes_tile:
+            self.make_tile(span(builder.rows, progress.start, progress.end), progress.start)
+        for feature in self.features[first : last if is_listed and self.has_lists() else first]:
             if feature.storage == SORTED:
-                entries = span(self.sorted_lists[column], start, end)
-            elif feature.storage == BINNED and offset != NOT_LISTED and builder.is_listed[column]:
-                entries = span(builder.small_lists[column], start - offset, end - offset)
-            else:
-                continue
-            # A constant slice is left as it is: any part of it still reads as constant.
-            if not is_constant(entries):
-                partition(entries, builder.goes_left, worker.scratch.spare)
+                column = self.sorted_lists[unsigned(feature.position)]
+                entries = span(column, progress.start, progress.end)
+                # A constant slice is left as it is: any part of it still reads as constant.
+                if not is_constant(entries):
+                    partition(entries, builder.goes_left, worker.scratch.spare)
         update_histograms(worker, first, last)
 
     @helper
-    def make_small_lists(self: Any, worker: Any, first: int, last: int) -> None:
-        """Sort the binned columns that vary in a small node, once for its whole subtree."""
-        builder, scratch = worker.builder, worker.scratch
-        rows = builder.rows[builder.progress.start : builder.progress.end]
-        self.compare_rows(rows)
-        for feature in self.features[first:last]:
-            if feature.storage == BINNED:
-                column = feature.position
-                builder.is_listed[column] = self.differences[column] and not feature.is_categorical
-                if builder.is_listed[column]:
-                    entries = self.list_rows(feature, rows, builder.small_lists[column])
-                    sort_entries(entries, scratch.spare, scratch.digit_counts)
+    def make_tile(self: Any, rows: np.ndarray, start: int) -> None:
+        """Copy out a small node's codes, so that nothing below it needs the sorted lists."""
+        for place in range(len(rows)):
+            self.place_in_tile[rows[place]] = place
+        for index in range(len(self.features)):
+            feature = self.features[index]
+            if feature.storage != SORTED:
+                self.load_feature(
+                    index, rows, span(self.tile, index, len(self.tile)), self.tile_width
+                )
+                continue
+            entries = span(self.sorted_lists[unsigned(feature.position)], start, start + len(rows))
+            is_stale = is_constant(entries)  # it may name other nodes' rows
+            for place in range(len(rows)):
+                at = place if is_stale else signed(self.place_in_tile[index_of(entries[place])])
+                value = _as_value(code_of(entries[place]), feature.missing_code)
+                self.tile[unsigned(at * self.tile_width + index)] = value
 
     @helper
     def shortlist(self: Any, worker: Any, at: int, first: int, last: int) -> np.ndarray:
         """Return the features in `drawn[first:last]`, less those quickly seen to be constant."""
         builder, scratch = worker.builder, worker.scratch
         node = builder.pending[at]
+        if node.is_tiled:  # the screen sees faster which are constant
+            copy_into(span(scratch.drawn, first, last), span(scratch.shortlist, 0, last - first))
+            return span(scratch.shortlist, 0, last - first)
         compares_rows = node.histogram == NO_HISTOGRAM and len(self.difference_words) > 0
         if compares_rows:
             self.compare_rows(builder.rows[node.start : node.end])
@@ -101,18 +111,76 @@ class DenseSource(NamedTuple):
             self.difference_words[word] = difference
 
     @inlined
-    def code_at(self: Any, storage: int, position: int, row: Any) -> int:
+    def start_in_tile(self: Any, row: Any) -> int:
+        return signed(self.place_in_tile[row]) * self.tile_width
+
+    @inlined
+    def code_at(self: Any, place: tuple[int, int, int, int], row: Any) -> int:
+        """Return a row's code of the feature at `place`. A SORTED one must be in the tile."""
+        storage, position, index, missing_code = place
         if storage == BINNED:
-            at = signed(row) * self.row_stride + position * self.column_stride
-            return signed(self.binned[unsigned(at)])
-        return signed(self.ranks[unsigned(position), row])
+            return signed(self.binned[unsigned(signed(row) * self.row_length + position)])
+        if storage == RANKED:
+            return signed(self.ranks[row, unsigned(position)])
+        value = self.tile[unsigned(self.start_in_tile(row) + index)]
+        return int(value if value < missing_code else missing_code)
+
+    @inlined
+    def place_of(self: Any, index: int) -> tuple[int, int, int, int]:
+        feature = self.features[unsigned(index)]
+        return signed(feature.storage), signed(feature.position), index, feature.missing_code
 
     @helper
-    def list_rows(self: Any, feature: Any, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
-        storage, position = feature.storage, feature.position
+    def list_rows(self: Any, index: int, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
+        found_at = self.place_of(index)
         for place in range(len(rows)):
-            out[place] = make_entry(self.code_at(storage, position, rows[place]), rows[place])
+            out[place] = make_entry(self.code_at(found_at, rows[place]), rows[place])
         return out[: len(rows)]
+
+    @inlined
+    def screen(self: Any, worker: Any, node: Any, features: np.ndarray) -> bool:
+        """Bound the gains of `features`, or return False. Lists and histograms are just scanned."""
+        is_listed, arrays = self.has_lists() and not node.is_tiled, worker.scratch.screen
+        if node.histogram != NO_HISTOGRAM or (is_listed and len(self.bin_starts) <= MIN_FEATURES):
+            return False
+        bound_features(worker, node, features)
+        for place in range(len(features) if is_listed or self.has_categories else 0):
+            if not self.loads_feature(node, features[place]):
+                arrays.bounds[place], arrays.estimates[place] = np.inf, -np.inf
+        return True
+
+    @inlined
+    def loads_feature(self: Any, node: Any, index: Any) -> bool:
+        feature = self.features[index]
+        return not feature.is_categorical and (node.is_tiled != 0 or feature.storage != SORTED)
+
+    @helper
+    def load_group(self: Any, worker: Any, node: Any, group: np.ndarray, rows: np.ndarray) -> None:
+        """Fill the screen's block. The lanes that no loadable feature takes are of no account."""
+        block = worker.scratch.screen.block
+        if node.is_tiled and worker.rules.max_features == len(self.features):
+            for place in range(len(rows)):  # no feature was left out, so the group is a run
+                values = load(self.tile, self.start_in_tile(rows[place]) + signed(group[0]))
+                store(block, place * VECTOR_LENGTH, values)
+            return
+        for start in range(0, len(rows), ROWS_PER_LOAD):
+            part = span(rows, start, min(start + ROWS_PER_LOAD, len(rows)))
+            for place in range(start, start + len(part)):
+                store(block, place * VECTOR_LENGTH, spread(0.0))
+            for lane in range(len(group)):
+                if self.loads_feature(node, group[lane]):
+                    out = span(block, start * VECTOR_LENGTH + lane, len(block))
+                    self.load_feature(signed(group[lane]), part, out, VECTOR_LENGTH)
+
+    @helper
+    def load_feature(self: Any, index: int, rows: np.ndarray, out: np.ndarray, stride: int) -> None:
+        storage, position, _, missing_code = found_at = self.place_of(index)
+        for place in range(len(rows)):
+            if storage == RAW:
+                value = np.float64(self.raw[rows[place], unsigned(position)])
+            else:
+                value = _as_value(self.code_at(found_at, rows[place]), missing_code)
+            out[unsigned(place * stride)] = value
 
     @inlined
     def gather(self: Any, worker: Any, at: int, split: Any) -> Gathered:
@@ -120,13 +188,8 @@ class DenseSource(NamedTuple):
         builder, criterion, scratch = worker.builder, worker.criterion, worker.scratch
         node, feature = builder.pending[unsigned(at)], self.features[unsigned(split.feature)]
         storage, position, n_codes = feature.storage, feature.position, feature.missing_code + 1
-        if storage == SORTED:
+        if storage == SORTED and not node.is_tiled:
             entries = span(self.sorted_lists[unsigned(position)], node.start, node.end)
-            return Gathered(entries, scratch.bins, EVERY_CUT, False, False)
-        offset = node.listed_from
-        if storage == BINNED and offset != NOT_LISTED and builder.is_listed[unsigned(position)]:
-            start, end = node.start - offset, node.end - offset
-            entries = span(builder.small_lists[unsigned(position)], start, end)
             return Gathered(entries, scratch.bins, EVERY_CUT, False, False)
         if storage == BINNED and node.histogram != NO_HISTOGRAM:
             bins = builder.histograms[at, self.bin_starts[position] :]
@@ -139,11 +202,12 @@ class DenseSource(NamedTuple):
             return Gathered(scratch.entries[: len(rows)], scratch.bins, n_left - 1, False, False)
         is_countable = storage == BINNED and criterion.scans_bins()
         if is_countable and _counting_is_cheaper(len(rows), n_codes, criterion.n_channels()):
+            found_at = BINNED, signed(position), 0, 0
             for row in rows:
-                count_row(criterion, signed(row), scratch.bins, self.code_at(BINNED, position, row))
+                count_row(criterion, signed(row), scratch.bins, self.code_at(found_at, row))
             entries = list_occupied(scratch.bins, criterion.width, n_codes, scratch.entries)
             return Gathered(entries, scratch.bins, EVERY_CUT, True, True)
-        entries = self.list_rows(feature, rows, scratch.entries)
+        entries = self.list_rows(split.feature, rows, scratch.entries)
         is_counted = feature.is_categorical
         if is_counted:
             entries = count_levels(criterion, entries, scratch.bins)
@@ -152,7 +216,7 @@ class DenseSource(NamedTuple):
 
     @helper
     def rows_in_level_order(
-        self: Any, worker: Any, node: Any, feature: Any, ordered: np.ndarray
+        self: Any, worker: Any, node: Any, feature: int, ordered: np.ndarray
     ) -> np.ndarray:
         """Turn ordered bins of levels back into rows, for a criterion that cannot scan bins."""
         scratch = worker.scratch
@@ -175,8 +239,8 @@ class DenseSource(NamedTuple):
         node, feature = worker.builder.pending[at], self.features[split.feature]
         rows, goes_left = worker.builder.rows[node.start : node.end], worker.builder.goes_left
         storage, position, missing_code = feature.storage, feature.position, feature.missing_code
-        last_left = code_of(split.lower)
-        if storage == SORTED:
+        last_left, found_at = code_of(split.lower), self.place_of(split.feature)
+        if storage == SORTED and not node.is_tiled:
             for entry in self.sorted_lists[position, node.start : node.end]:
                 goes_left[index_of(entry)] = side_of(code_of(entry), last_left, missing_code, split)
         elif storage == RAW:
@@ -186,12 +250,17 @@ class DenseSource(NamedTuple):
                 goes_left[row] = side_of(code, last_left, missing_code, split)
         elif feature.is_categorical:
             for row in rows:
-                level = self.code_at(storage, position, row)
+                level = self.code_at(found_at, row)
                 goes_left[row] = worker.scratch.level_goes_left[level]
         else:
             for row in rows:
-                code = self.code_at(storage, position, row)
+                code = self.code_at(found_at, row)
                 goes_left[row] = side_of(code, last_left, missing_code, split)
+
+
+@inlined
+def _as_value(code: int, missing_code: int) -> float:
+    return float(code) if float(code) < float(missing_code) else np.nan
 
 
 @inlined

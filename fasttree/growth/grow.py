@@ -16,7 +16,7 @@ from fasttree.tree.table import Table
 from fasttree.tree.tree import Tree
 
 # Keeping every list sorted and every histogram counted pays while a node reads this part of them.
-MIN_SWEPT_SHARE = 1 / 8
+MIN_SWEPT_SHARE = 1 / 2
 
 
 def encode(

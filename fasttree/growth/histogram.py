@@ -12,7 +12,7 @@ from fasttree._instructions import prefetch
 from fasttree._jit import helper, inlined
 from fasttree.data.encoding import BINNED
 from fasttree.data.entries import IS_BIN, code_of, index_of, make_entry, signed, unsigned
-from fasttree.growth.state import CENTRE, COUNTED, INHERITED, NO_HISTOGRAM, NOT_LISTED, TOTAL
+from fasttree.growth.state import CENTRE, COUNTED, INHERITED, NO_HISTOGRAM, TOTAL
 
 # Subtraction cancels digits. A child with less than this part of the weight or loss that was last
 # counted is counted afresh.
@@ -32,10 +32,7 @@ def plan_histograms(worker: Any, larger_side: int, parent_has_one: bool) -> None
         at, summary = builder.children[side], builder.summaries[side]
         child = builder.pending[at]
         child.histogram = NO_HISTOGRAM
-        is_large = (
-            child.end - child.start >= worker.rules.min_histogram_rows
-            and child.listed_from == NOT_LISTED
-        )
+        is_large = child.end - child.start >= worker.rules.min_histogram_rows and not child.is_tiled
         if not (child.is_open and is_large and at < len(builder.histograms)):
             can_inherit = False
             continue
@@ -120,12 +117,12 @@ def _count_rows(
 ) -> None:
     for place in range(len(rows)):
         ahead = signed(rows[unsigned(min(place + ROWS_AHEAD, len(rows) - 1))])
-        prefetch(source.binned, ahead * source.row_stride + columns[-1])
+        prefetch(source.binned, ahead * source.row_length + columns[-1])
         row = signed(rows[place])
         for output in range(criterion.n_outputs()):
             cell = criterion.cell(row, output, centre)
             for column in columns:
-                code = signed(source.binned[unsigned(row * source.row_stride + column)])
+                code = signed(source.binned[unsigned(row * source.row_length + column)])
                 bin_at = source.bin_starts[column] + code * criterion.width
                 criterion.add_in_bulk(bins, bin_at, cell, sign, is_weighted)
 

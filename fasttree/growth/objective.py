@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fasttree._jit import readonly
-from fasttree.data.encoding import scatter_ranks
+from fasttree.data.encoding import ranks_by_row
 from fasttree.data.ranking import rank_columns
 from fasttree.data.targets import Targets
 from fasttree.growth import criteria
@@ -58,9 +58,9 @@ class Objective:
         if self.kind is criteria.Entropy:
             self.scale /= np.log(2)
         if self.kind is AbsoluteError:
-            lists, self.y_ranks = np.array(y.T, order="C"), np.empty(y.T.shape, np.uint32)
+            lists = np.array(y.T, order="C")
             rank_columns(lists)
-            scatter_ranks(lists.view(np.int64), np.arange(n_outputs), self.y_ranks)
+            self.y_ranks = ranks_by_row(lists.view(np.int64))
         self.y, self.y_shape = readonly(y.ravel()), y.shape if n_outputs > 1 else y.shape[:1]
 
     def to_user_units(self, impurity: Any, power: int = 1) -> Any:
@@ -92,7 +92,7 @@ class Objective:
             self.scale,
             np.zeros(1, criteria.CURRENT)[0],
             np.zeros(self.n_channels, np.uint32),
-            *np.zeros((4, self.n_channels)),
+            *np.zeros((5, self.n_channels)),
             extra,
         )
 

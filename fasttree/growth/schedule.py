@@ -15,7 +15,7 @@ from fasttree._threads import even_spans, threads_worth_starting, wait_for
 from fasttree.growth.builder import COMMIT, EXPAND, OPEN, SEARCH, advance, has_room
 from fasttree.growth.pending import is_finished, next_position
 from fasttree.growth.search import MIN_SHARED_ROWS
-from fasttree.growth.state import NO_HISTOGRAM, NO_SPLIT, NOT_LISTED, Builder, Log, Worker
+from fasttree.growth.state import NO_HISTOGRAM, NO_SPLIT, Builder, Log, Worker
 from fasttree.growth.workspace import Workspace
 
 # Work is counted in cells: a node's rows times the features searched.
@@ -127,7 +127,7 @@ class Schedule:
                 progress["bottom"] += 1
                 continue
             n_cells = (node["end"][0] - node["start"][0]) * self.row_cells
-            if n_cells >= MIN_HANDED_CELLS and node["listed_from"][0] == NOT_LISTED:
+            if n_cells >= MIN_HANDED_CELLS and not node["is_tiled"][0]:
                 progress["bottom"] += 1
                 owned = () if node["histogram"][0] == NO_HISTOGRAM else _histogram_arrays(builder)
                 self._hand_over(Subtree(node, position, tuple(a[position].copy() for a in owned)))

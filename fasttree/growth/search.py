@@ -9,11 +9,13 @@ from fasttree.data.entries import code_of, signed
 from fasttree.growth.categorical import chance_share, keep_ordering, order_levels
 from fasttree.growth.histogram import clear_bins
 from fasttree.growth.scan import Gathered, is_constant, scan
+from fasttree.growth.screen import screen
 from fasttree.growth.seeds import DRAW, PRIORITY, hashed
 
 # Threads never share the features of a node smaller than this, so it may take a short cut whose
 # last bit depends on the order of features.
 MIN_SHARED_ROWS = 64
+SLACK = 2.0**-10  # in a shared node, a bound is raised beyond any doubt about its rounding
 
 
 @helper
@@ -70,21 +72,28 @@ def _search_features(
     node = builder.pending[at]
     first = 0 if keeps_one else first
     n_found, any_varies, best_merit, best_priority = first, False, -np.inf, -1
-    for feature in features:
+    screen(worker, node, features, not keeps_one)
+    is_shared, screened = node.end - node.start >= MIN_SHARED_ROWS, worker.scratch.screen
+    for place in range(len(features)):
+        feature, bar = features[place], best_merit - 2 * node.tolerance
+        bound = screened.bounds[place] * (1 + SLACK * is_shared)
+        if bound < bar:
+            continue
         priority = hashed(node.seed, PRIORITY, signed(feature))
-        bar = best_merit - 2 * node.tolerance
         if rules.by_ratio or rules.keeps_all or keeps_one:
             bar = -np.inf
-        elif priority < best_priority and node.end - node.start < MIN_SHARED_ROWS:
+        elif priority < best_priority and not is_shared:
             bar = best_merit + node.tolerance / 2  # it would lose a tie
-        if bar > node.loss or (keeps_one and priority < best_priority) or builder.cancelled[0]:
+        is_outranked = keeps_one and priority < best_priority
+        if bar > min(bound, node.loss) or is_outranked or builder.cancelled[0]:
             continue
         split = builder.candidates[side, 1 if keeps_one else n_found]
         split.feature, split.priority = feature, priority
         split.threshold, split.merit = np.nan, -np.inf
         gathered = worker.source.gather(worker, at, split)
         varies = not is_constant(gathered.entries)
-        is_found = varies and _search_feature(worker, side, gathered, bar, split)
+        guess = screened.estimates[place] * worker.criterion.tightness - 3 * node.tolerance
+        is_found = varies and _search_feature(worker, side, gathered, bar, guess, split)
         if gathered.is_borrowed:
             clear_bins(worker.criterion, gathered.entries, gathered.bins)
         any_varies |= varies
@@ -100,8 +109,13 @@ def _search_features(
 
 
 @inlined
-def _search_feature(worker: Any, side: int, gathered: Gathered, bar: float, split: Any) -> bool:
-    """Fill `split` and return True if this feature's merit can exceed `bar`."""
+def _search_feature(
+    worker: Any, side: int, gathered: Gathered, bar: float, guess: float, split: Any
+) -> bool:
+    """Fill `split` and return True if this feature's merit can exceed `bar`.
+
+    A scan is fastest when few cuts clear its bar, so it first tries a `guess` just below the best.
+    """
     node, criterion = worker.builder.pending[worker.builder.children[side]], worker.criterion
     feature, n_rows = worker.source.features[split.feature], criterion.current.n_rows
     share, reachable, n_orderings, is_found = 0.0, 0.0, 1, False
@@ -115,7 +129,9 @@ def _search_feature(worker: Any, side: int, gathered: Gathered, bar: float, spli
         ordered = gathered
         if feature.is_categorical:
             ordered = order_levels(worker, node, gathered, ordering, split)
-        if scan(worker, node, ordered, bar, split):
+        is_sure = guess > bar and scan(worker, node, ordered, guess, split)
+        is_sure = is_sure and split.gain > guess + 2 * node.tolerance  # no tie lies below the guess
+        if is_sure or scan(worker, node, ordered, bar, split):
             is_found = True
             if feature.is_categorical:
                 keep_ordering(worker, side, split)

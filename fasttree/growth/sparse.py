@@ -42,6 +42,10 @@ class SparseSource(NamedTuple):
     def follow_split(self: Any, worker: Any, first: int, last: int) -> None:
         pass
 
+    @inlined
+    def screen(self: Any, worker: Any, node: Any, features: np.ndarray) -> bool:
+        return False
+
     @helper
     def shortlist(self: Any, worker: Any, at: int, first: int, last: int) -> np.ndarray:
         node, scratch = worker.builder.pending[at], worker.scratch
@@ -85,7 +89,7 @@ class SparseSource(NamedTuple):
 
     @inlined
     def rows_in_level_order(
-        self: Any, worker: Any, node: Any, feature: Any, ordered: np.ndarray
+        self: Any, worker: Any, node: Any, feature: int, ordered: np.ndarray
     ) -> np.ndarray:
         return ordered  # never reached: no sparse column is categorical
 

@@ -30,9 +30,9 @@ NODE = record(
     is_pure="i8",
     is_open="i8",  # it may be split, so it is searched
     histogram="i8",
-    listed_from="i8",  # the row at which `Builder.small_lists` begin, if it has them
+    is_tiled="i8",  # its codes are in its thread's tile, and no longer in sorted lists
 )
-NO_SPLIT = NOT_LISTED = -1
+NO_SPLIT = -1
 # How a node comes by a histogram of all its binned features.
 NO_HISTOGRAM, COUNTED, INHERITED = range(3)
 
@@ -61,7 +61,7 @@ PROGRESS = record(
     middle="i8",
     end="i8",
     n_children="i8",
-    makes_lists="i8",
+    makes_tile="i8",
     settled_rows="i8",  # in finished leaves
     n_nodes="i8",  # how full the log is
     n_splits="i8",
@@ -96,6 +96,9 @@ class Rules(NamedTuple):
     min_leaf_weight: float
     min_gain: float
     min_histogram_rows: int
+    max_tiled_rows: int
+    screens: bool
+    too_light: float  # no leaf weighs this or less
     draws_thresholds: bool
     by_ratio: bool
     keeps_all: bool  # report every feature's split, not only those that can win
@@ -130,10 +133,21 @@ class Builder(NamedTuple):
     histograms: np.ndarray
     centres: np.ndarray
     varies: np.ndarray  # by binned column; False once known to be constant
-    # In a small subtree, sorted lists of the binned columns are cheaper than their histograms.
-    small_lists: np.ndarray
-    is_listed: np.ndarray  # by binned column
     cancelled: np.ndarray
+
+
+class Screen(NamedTuple):
+    """One thread's space for `screen.py` and `bounds.py`. Most are flat runs of vectors."""
+
+    bounds: np.ndarray  # these two by place in the shortlist
+    estimates: np.ndarray
+    block: np.ndarray
+    bins: np.ndarray  # of the block's cells
+    weights: np.ndarray  # of a small node's rows
+    amounts: np.ndarray
+    tallies: np.ndarray  # all zero between uses
+    gains: np.ndarray
+    lanes: np.ndarray  # to take a vector apart
 
 
 class Scratch(NamedTuple):
@@ -152,6 +166,7 @@ class Scratch(NamedTuple):
     drawn: np.ndarray  # a permutation of the features, the identity between nodes
     place_drawn: np.ndarray  # its inverse
     shortlist: np.ndarray
+    screen: Screen
 
 
 class Worker(NamedTuple):

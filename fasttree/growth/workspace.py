@@ -6,21 +6,24 @@ import numpy as np
 
 from fasttree._instructions import VECTOR_LENGTH
 from fasttree._jit import kernel
+from fasttree._vectors import aligned_zeros
 from fasttree.data.encoding import BINNED, DenseEncoding
 from fasttree.data.entries import index_of, signed, unsigned
 from fasttree.data.sparse_encoding import SparseEncoding
-from fasttree.growth import state
+from fasttree.growth import bounds, state
 from fasttree.growth.criteria import AbsoluteError
 from fasttree.growth.dense import DenseSource
 from fasttree.growth.objective import Objective, safe_unit
 from fasttree.growth.sorting import MAX_DIGIT_BITS
 from fasttree.growth.sparse import COLLECTING_COST, SparseSource
-from fasttree.growth.state import Builder, Log, Rules, Scratch, Worker
+from fasttree.growth.state import Builder, Log, Rules, Scratch, Screen, Worker
 
 Encoding = DenseEncoding | SparseEncoding
 
 HISTOGRAM_BYTES = 64 << 20  # for each thread; nodes beyond it count one feature at a time
-SMALL_LIST_ENTRIES = 1 << 18
+SCREENED_ROWS_PER_CODE, MIN_HISTOGRAM_ROWS = 3, 64
+TILE_CELLS = 1 << 18
+MAX_SCREENED_CHANNELS = 256
 LOG_BYTES = 4 << 20
 _HUGE = 1 << 62
 _NO_LISTS = np.zeros((0, 0), np.int64)
@@ -64,13 +67,29 @@ class Workspace:
         n_levels = features["missing_code"] * features["is_categorical"]
         self.max_levels, self.n_levels = int(n_levels.max()), int(n_levels.sum())
         self.max_codes, self.n_histograms, min_histogram_rows = 1, 0, _HUGE
-        self.bin_starts, self.max_listed_rows = np.zeros(1, np.int64), 0
+        self.bin_starts, self.max_tiled_rows = np.zeros(1, np.int64), 0
+        self.weight, self.lightest = float(len(self.rows)), 1.0
+        if self.weights is not None:
+            self.weight, self.lightest = self.weights.sum(), self.weights[self.rows].min()
+        self.screens = isinstance(encoding, DenseEncoding) and self._can_screen(limits)
         if isinstance(encoding, DenseEncoding):
             self.sorted_lists = self._own_lists(encoding.sorted_lists, may_consume)
             if may_consume:
                 encoding.sorted_lists = _NO_LISTS
+            # One builder holds one subtree's tile, which a heap would leave half done.
+            if self.screens and encoding.sweeps_all and not limits.max_leaves:
+                self.max_tiled_rows = min(bounds.MAX_PAIRED_ROWS, TILE_CELLS // self.n_features)
             min_histogram_rows = self._lay_out_histograms(encoding, limits)
         self.rules = self._make_rules(limits, min_histogram_rows, np.cumsum(n_levels) - n_levels)
+
+    def _can_screen(self, limits: Limits) -> bool:
+        """Tell whether features compete on gains that sums can bound, whatever the rounding."""
+        objective = self.objective
+        is_by_gain = objective.name != "gain_ratio" and not limits.keeps_all
+        has_sums = (
+            objective.kind is not AbsoluteError and objective.n_channels <= MAX_SCREENED_CHANNELS
+        )
+        return bool(is_by_gain and has_sums and self.lightest > 2.0**-36 * self.weight)
 
     def _own_lists(self, lists: np.ndarray, may_consume: bool) -> np.ndarray:
         if len(lists) == 0 or len(self.rows) == self.n_table_rows:
@@ -94,10 +113,10 @@ class Workspace:
         if not (n_columns and encoding.sweeps_all):
             return _HUGE
         min_rows = max(16, n_values // (4 * n_columns))
-        # One builder holds one subtree's lists, which a heap would leave half done.
-        if not limits.max_leaves and 3 * (limits.max_features or _HUGE) >= self.n_features:
-            n_listed = max(min_rows, 2 * int(n_codes.mean()), 48)
-            self.max_listed_rows = min(n_listed, SMALL_LIST_ENTRIES // n_columns)
+        if self.screens:
+            min_rows = max(
+                min_rows, int(SCREENED_ROWS_PER_CODE * n_codes.mean()), MIN_HISTOGRAM_ROWS
+            )
         if self.objective.kind is AbsoluteError:
             return _HUGE
         n_wanted = limits.max_leaves or (len(self.rows) // min_rows).bit_length()
@@ -107,17 +126,23 @@ class Workspace:
     def _make_rules(
         self, limits: Limits, min_histogram_rows: int, level_starts: np.ndarray
     ) -> Rules:
-        weight = len(self.rows) if self.weights is None else self.weights.sum()
+        min_leaf_weight = float(limits.min_leaf_share * self.weight * (1 - 1e-12))
+        min_leaf_rows = min(limits.min_leaf_rows, _HUGE)
         min_decrease = self.objective.to_user_units(limits.min_impurity_decrease, -1)
         return Rules(
             max_depth=min(limits.max_depth or _HUGE, _HUGE),
             max_leaves=min(limits.max_leaves or 0, len(self.rows) + 1),
             max_features=min(limits.max_features or _HUGE, self.n_features),
             min_split_rows=min(max(limits.min_split_rows, 2 * limits.min_leaf_rows), _HUGE),
-            min_leaf_rows=min(limits.min_leaf_rows, _HUGE),
-            min_leaf_weight=float(limits.min_leaf_share * weight * (1 - 1e-12)),
-            min_gain=float(min_decrease * weight) or -np.inf,
+            min_leaf_rows=min_leaf_rows,
+            min_leaf_weight=min_leaf_weight,
+            min_gain=float(min_decrease * self.weight) or -np.inf,
             min_histogram_rows=min_histogram_rows,
+            max_tiled_rows=self.max_tiled_rows,
+            screens=self.screens,
+            too_light=float(
+                max(min_leaf_rows * self.lightest, min_leaf_weight) - self.lightest / 2
+            ),
             draws_thresholds=limits.draws_thresholds,
             by_ratio=self.objective.name == "gain_ratio",
             keeps_all=limits.keeps_all,
@@ -145,13 +170,8 @@ class Workspace:
         Not if they are drawn; nor if some weights vanish in the rounding of others, for a gain
         can then exceed the bounds by which one feature's result cuts another's search short.
         """
-        if self.rules.max_features < self.n_features:
-            return False
-        if self.weights is None:
-            return True
-        return (
-            self.weights.min(where=self.weights > 0, initial=np.inf) > 2.0**-44 * self.weights.sum()
-        )
+        is_drawn = self.rules.max_features < self.n_features
+        return not is_drawn and self.lightest > 2.0**-44 * self.weight
 
     def n_spans(self, n_threads: int) -> int:
         """Choose how finely threads share features. Each span of a histogram rereads the rows."""
@@ -163,7 +183,6 @@ class Workspace:
         n_rows = len(self.rows)
         node = np.zeros(1, state.NODE)
         node[["middle", "end", "depth", "left_turns"]] = n_rows, n_rows, -1, -1
-        node["listed_from"] = state.NOT_LISTED
         node[["seed", "floor", "ceiling"]] = seed, -np.inf, np.inf
         return node
 
@@ -200,8 +219,6 @@ class Workspace:
             histograms=np.empty((n_histograms, self.bin_starts[-1])),
             centres=np.empty((n_histograms, self.objective.n_channels)),
             varies=np.empty((n_histograms, len(self.bin_starts) - 1), bool),
-            small_lists=np.empty((len(self.bin_starts) - 1, self.max_listed_rows), np.int64),
-            is_listed=np.empty(len(self.bin_starts) - 1, bool),
             cancelled=self.cancelled,
         )
 
@@ -210,7 +227,7 @@ class Workspace:
         n_rows, is_binned = len(self.rows), self.encoding.features["storage"] == BINNED
         if self.max_codes > 1 and is_binned.all() and self.objective.kind is not AbsoluteError:
             # Larger nodes are counted, so their rows never become entries.
-            n_rows = min(n_rows, max(self.max_listed_rows, n_codes * self.width))
+            n_rows = min(n_rows, n_codes * self.width)
         n_entries = max(n_rows, n_codes) + VECTOR_LENGTH
         return Scratch(
             entries=np.empty(n_entries, np.int64),
@@ -226,6 +243,22 @@ class Workspace:
             drawn=np.arange(self.n_features, dtype=np.uint32),
             place_drawn=np.arange(self.n_features, dtype=np.uint32),
             shortlist=np.empty(self.n_features, np.uint32),
+            screen=self._screen(),
+        )
+
+    def _screen(self) -> Screen:
+        n_cells = min(len(self.rows), bounds.BLOCK_ROWS) * VECTOR_LENGTH
+        n_planes = 1 + self.objective.n_channels if self.screens else 0
+        return Screen(
+            bounds=aligned_zeros(self.n_features + VECTOR_LENGTH),
+            estimates=aligned_zeros(self.n_features + VECTOR_LENGTH),
+            block=aligned_zeros(n_cells),
+            bins=np.empty(n_cells, np.int32),
+            weights=np.empty(bounds.MAX_PAIRED_ROWS),
+            amounts=np.empty((bounds.MAX_CHANNELS, bounds.MAX_PAIRED_ROWS)),
+            tallies=aligned_zeros(n_planes * bounds.PLANE),
+            gains=aligned_zeros(2 * bounds.PLANE),
+            lanes=np.empty(2 * VECTOR_LENGTH),
         )
 
     def _source(self) -> DenseSource | SparseSource:
@@ -242,20 +275,26 @@ class Workspace:
                 is_collected=np.zeros(1, bool),
             )
         binned = encoding.binned
-        n_rows, n_columns = binned.shape
-        by_rows = encoding.sweeps_all and n_columns > 0
-        words = binned.view(np.int64) if by_rows else np.zeros((0, 0), np.int64)
+        tile_width = -(-self.n_features // VECTOR_LENGTH) * VECTOR_LENGTH
+        words = (
+            binned.view(np.int64)
+            if encoding.sweeps_all and binned.size
+            else np.zeros((0, 0), np.int64)
+        )
         difference_words = np.zeros(words.shape[1], np.int64)
         return DenseSource(
             features=encoding.features,
-            binned=binned.ravel("K"),
-            row_stride=n_columns if by_rows else 1,
-            column_stride=1 if by_rows else n_rows,
+            binned=binned.ravel(),
+            row_length=binned.shape[1],
             bin_starts=self.bin_starts,
             sorted_lists=self.sorted_lists,
             ranks=encoding.ranks,
             raw=encoding.raw,
             binned_words=words,
+            has_categories=bool(encoding.features["is_categorical"].any()),
+            tile=aligned_zeros(self.max_tiled_rows * tile_width),
+            tile_width=tile_width,
+            place_in_tile=np.empty(self.n_table_rows * (self.max_tiled_rows > 0), np.uint8),
             differences=difference_words.view(binned.dtype),
             difference_words=difference_words,
         )

@@ -14,12 +14,14 @@ import numpy as np
 
 from fasttree._instructions import add_pair
 from fasttree._jit import helper, inlined
+from fasttree._vectors import Vector, larger
 from fasttree.data.entries import unsigned
 from fasttree.growth.state import CENTRE, TOTAL, record
 
 TIE_TOLERANCE = 2.0**-33  # of the node's loss: about 1e-10
 ROUNDING = 2.0**-46  # what adding up many terms can lose, relative to their total
 LEAP = 16  # rows that a scan passes over at once, where a bound shows that no cut can win
+_EMPTY = 2.0**-40  # the share of a node's weight that a bound gives to a side with none
 
 # Constants of the node being searched.
 CURRENT = record(
@@ -57,6 +59,7 @@ class Criterion(NamedTuple):
     channels: np.ndarray  # those that the current node has; any other is zero and is skipped
     total: np.ndarray
     centre: np.ndarray
+    means: np.ndarray  # total over weight, in the order of `channels`
     left: np.ndarray
     after_run: np.ndarray  # what `left` will be after the run that was last measured
     extra: Any  # a criterion's own arrays
@@ -212,6 +215,7 @@ def enter_sums(criterion: Any, n_rows: int, summary: np.ndarray, node: Any) -> N
         criterion.centre[channel] = summary[CENTRE, channel]
         if criterion.has_channel(total):
             criterion.channels[n_channels] = channel
+            criterion.means[n_channels] = total / node.weight
             n_channels += 1
             terms += criterion.term(total)
     current.n_channels, current.terms, current.centre = n_channels, terms, summary[CENTRE, 0]
@@ -220,6 +224,8 @@ def enter_sums(criterion: Any, n_rows: int, summary: np.ndarray, node: Any) -> N
 
 class Squares:
     """Gini impurity and squared error: a side is worth its squared sums over its weight."""
+
+    tightness = 1 - 2.0**-10  # the least share of `gain_bound` that a good cut tends to gain
 
     @inlined
     def term(self: Any, amount: float) -> float:
@@ -245,6 +251,36 @@ class Squares:
     def curvature(self: Any, mean: float) -> float:
         """Weigh the square of a channel's excess, in the bound that `leap` uses."""
         return 1.0
+
+    @inlined
+    def gain_bound(self: Any, left: Vector, weight: Vector, mean: float, whole: float) -> Vector:
+        """Bound one channel's part of the gain, before `scale`, for eight cuts. Here it is exact."""
+        excess = left - weight * mean
+        return excess * excess * whole / larger(weight * (whole - weight), _EMPTY * whole * whole)
+
+
+class Divergence:
+    """Entropy and Poisson deviance: a side gains `sum * log(sum / what the node's mean expects)`."""
+
+    tightness = 0.8
+
+    @inlined
+    def curvature(self: Any, mean: float) -> float:
+        return 1 / mean if mean > 0.0 else 0.0  # information never exceeds chi-squared
+
+    @inlined
+    def gain_bound(self: Any, left: Vector, weight: Vector, mean: float, whole: float) -> Vector:
+        on_left = _log_bound(left, larger(weight, _EMPTY * whole) * mean)
+        return on_left + _log_bound(
+            mean * whole - left, larger(whole - weight, _EMPTY * whole) * mean
+        )
+
+
+@inlined
+def _log_bound(found: Vector, expected: Vector) -> Vector:
+    """Bound `found * log(found / expected)`: for any x > 0, log x <= (x - 1)(x + 5) / (4x + 2)."""
+    spread = found * (found - expected) * (found + 5.0 * expected)
+    return spread / larger(expected * (4.0 * found + 2.0 * expected), 1e-300)
 
 
 @inlined

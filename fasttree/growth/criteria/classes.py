@@ -7,7 +7,7 @@ import numpy as np
 from fasttree._instructions import span
 from fasttree._jit import helper, inlined
 from fasttree.data.entries import index_of, signed, unsigned
-from fasttree.growth.criteria.base import LEAP, Criterion, Cursor, Squares, conclude
+from fasttree.growth.criteria.base import LEAP, Criterion, Cursor, Divergence, Squares, conclude
 from fasttree.growth.criteria.numbers import SquaredError
 from fasttree.growth.state import CENTRE, TOTAL, VALUE
 
@@ -21,6 +21,18 @@ class _Classes:
     def cell(self: Any, row: int, output: int, centre: np.ndarray) -> tuple:
         weight = self.weight_of(row)
         return output, weight, self.target(row, output), weight
+
+    @inlined
+    def amount_in(self: Any, row: int, channel: int) -> float:
+        n_labels = 0
+        for output in range(self.n_outputs()):
+            n_labels += self.target(row, output) == channel
+        return n_labels * self.weight_of(row)
+
+    @inlined
+    def amount_range(self: Any, rows: np.ndarray, channel: int) -> tuple[float, float]:
+        """Return the least and most that a unit of weight adds to a channel."""
+        return 0.0, 1.0
 
     @inlined
     def move_row(self: Any, cursor: Cursor, row: int) -> Cursor:
@@ -123,7 +135,7 @@ class Gini(_Classes, Squares, Criterion):
         return terms if terms < limit else limit
 
 
-class Entropy(_Classes, Criterion):
+class Entropy(_Classes, Divergence, Criterion):
     """`extra` is a table of `n log n` where all weights are whole, and is empty otherwise."""
 
     @inlined
@@ -135,10 +147,6 @@ class Entropy(_Classes, Criterion):
     @inlined
     def surprise(self: Any, count: float, weight: float) -> float:
         return np.log(weight / count)
-
-    @inlined
-    def curvature(self: Any, mean: float) -> float:
-        return 1 / mean  # information never exceeds chi-squared
 
     @inlined
     def baseline(self: Any) -> float:
@@ -166,6 +174,10 @@ class TwoClassGini(SquaredError):
         summary[CENTRE, 0] = ones > zeros  # about the majority, counts stay whole and exact
         summary[TOTAL, 0] = -zeros if ones > zeros else ones
         conclude(node, weight, 2 * zeros * (ones / weight), 0.0, min(zeros, ones) == 0.0)
+
+    @inlined
+    def amount_range(self: Any, rows: np.ndarray, channel: int) -> tuple[float, float]:
+        return -self.current.centre, 1 - self.current.centre
 
     @inlined
     def sum_run(self: Any, entries: np.ndarray, start: int, output: int, drift: float) -> tuple:

@@ -7,7 +7,15 @@ import numpy as np
 from fasttree._instructions import add_pair
 from fasttree._jit import helper, inlined
 from fasttree.data.entries import index_of, signed, unsigned
-from fasttree.growth.criteria.base import LEAP, TIE_TOLERANCE, Criterion, Cursor, Squares, conclude
+from fasttree.growth.criteria.base import (
+    LEAP,
+    TIE_TOLERANCE,
+    Criterion,
+    Cursor,
+    Divergence,
+    Squares,
+    conclude,
+)
 from fasttree.growth.state import CENTRE, TOTAL, VALUE
 
 
@@ -18,6 +26,18 @@ class _Numbers:
     def cell(self: Any, row: int, output: int, centre: np.ndarray) -> tuple:
         weight = self.weight_of(row)
         return output, weight, output, weight * (self.target(row, output) - centre[output])
+
+    @inlined
+    def amount_in(self: Any, row: int, channel: int) -> float:
+        return self.cell(row, signed(channel), self.centre)[3]
+
+    @helper
+    def amount_range(self: Any, rows: np.ndarray, channel: int) -> tuple[float, float]:
+        lowest, highest = np.inf, -np.inf
+        for row in rows:
+            target = self.target(signed(row), channel)
+            lowest, highest = min(lowest, target), max(highest, target)
+        return lowest - self.centre[channel], highest - self.centre[channel]
 
     @inlined
     def has_channel(self: Any, total: float) -> bool:
@@ -143,7 +163,7 @@ class SquaredError(SquaredErrors):
         return mean + cursor.left / cursor.weight, mean - cursor.left / self.right_weight(cursor)
 
 
-class Poisson(SquaredErrors):
+class Poisson(Divergence, SquaredErrors):
     """Half the Poisson deviance. Sums are taken about zero."""
 
     @helper
@@ -164,10 +184,6 @@ class Poisson(SquaredErrors):
     @inlined
     def recount(self: Any, n_rows: int, weight: float) -> Cursor:
         return Cursor(n_rows, weight, 0.0, 0.0)
-
-    @inlined
-    def curvature(self: Any, mean: float) -> float:
-        return 1 / mean if mean > 0.0 else 0.0
 
     @inlined
     def score(self: Any, cursor: Cursor, bar: float) -> tuple[float, float]:

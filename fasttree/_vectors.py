@@ -1,0 +1,158 @@
+"""Vectors of eight float64, which a kernel keeps in registers.
+
+With the JIT off a vector is a NumPy array, and that is its definition: arithmetic and comparisons
+act lane by lane, and a number stands for eight of itself. Never update one in place with `+=`.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from fasttree._instructions import VECTOR_LENGTH, address_of, broadcast, instruction
+
+Vector = Any
+
+
+class _Lanes(types.Type):
+    def __init__(self, item: ir.Type) -> None:
+        self.machine_type = ir.VectorType(item, VECTOR_LENGTH)
+        super().__init__(str(self.machine_type))
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        super().__init__(manager, lanes, lanes.machine_type)
+
+
+_NUMBERS, _MASK = _Lanes(ir.DoubleType()), _Lanes(ir.IntType(1))
+
+
+def _operands(context: Any, builder: Any, signature: Any, arguments: list) -> list:
+    return [
+        value
+        if isinstance(kind, _Lanes)
+        else broadcast(builder, context.cast(builder, value, kind, types.float64))
+        for value, kind in zip(arguments, signature.args, strict=True)
+    ]
+
+
+def _define(operation: Callable, result: _Lanes, emit: Callable) -> None:
+    def typer(left: Any, right: Any) -> Any:
+        return result if isinstance(left, _Lanes) or isinstance(right, _Lanes) else None
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
+        return emit(builder, *_operands(context, builder, signature, arguments))
+
+    type_callable(operation)(lambda context: typer)
+    for kinds in ((_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)):
+        lower_builtin(operation, *kinds)(lower)
+
+
+def _comparing(symbol: str) -> Callable:
+    return lambda builder, left, right: builder.fcmp_ordered(symbol, left, right)
+
+
+_define(operator.add, _NUMBERS, ir.IRBuilder.fadd)
+_define(operator.sub, _NUMBERS, ir.IRBuilder.fsub)
+_define(operator.mul, _NUMBERS, ir.IRBuilder.fmul)
+_define(operator.truediv, _NUMBERS, ir.IRBuilder.fdiv)
+_define(operator.le, _MASK, _comparing("<="))
+_define(operator.gt, _MASK, _comparing(">"))
+
+
+def _emit_spread(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
+    return _operands(context, builder, signature, arguments)[0]
+
+
+@instruction(_NUMBERS, _emit_spread)
+def spread(number: float) -> Vector:
+    return np.full(VECTOR_LENGTH, float(number))
+
+
+def _emit_load(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
+    address = address_of(context, builder, signature.args[0], *arguments)
+    return builder.load(builder.bitcast(address, _NUMBERS.machine_type.as_pointer()), align=8)
+
+
+@instruction(_NUMBERS, _emit_load)
+def load(items: np.ndarray, start: int) -> Vector:
+    return items[start : start + VECTOR_LENGTH].copy().reshape(VECTOR_LENGTH)
+
+
+def _emit_store(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
+    array, start, vector = arguments
+    address = address_of(context, builder, signature.args[0], array, start)
+    if isinstance(signature.args[0].dtype, types.Integer):
+        vector = builder.fptosi(vector, ir.VectorType(address.type.pointee, VECTOR_LENGTH))
+    builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=4)
+    return context.get_dummy_value()
+
+
+@instruction(types.none, _emit_store)
+def store(items: np.ndarray, start: int, vector: Vector) -> None:
+    """Integer `items` take the whole part."""
+    items[start : start + VECTOR_LENGTH] = vector
+
+
+def _emit_where(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
+    return builder.select(*_operands(context, builder, signature, arguments))
+
+
+@instruction(_NUMBERS, _emit_where)
+def where(mask: Vector, if_true: Vector, if_false: Vector) -> Vector:
+    return np.where(mask, if_true, if_false)
+
+
+def _emit_any_lane(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
+    bits = builder.bitcast(*arguments, ir.IntType(VECTOR_LENGTH))
+    return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+
+@instruction(types.boolean, _emit_any_lane)
+def any_lane(mask: Vector) -> bool:
+    return bool(mask.any())
+
+
+def _choosing(symbol: str) -> Callable:
+    def emit(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
+        first, second = _operands(context, builder, signature, arguments)
+        return builder.select(builder.fcmp_ordered(symbol, first, second), first, second)
+
+    return emit
+
+
+@instruction(_NUMBERS, _choosing(">"))
+def larger(first: Vector, second: Vector) -> Vector:
+    """Where either is NaN, this and `smaller` take `second`."""
+    return np.where(first > second, first, second)
+
+
+@instruction(_NUMBERS, _choosing("<"))
+def smaller(first: Vector, second: Vector) -> Vector:
+    return np.where(first < second, first, second)
+
+
+def _emit_largest(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
+    kind = ir.FunctionType(ir.DoubleType(), [_NUMBERS.machine_type])
+    name = f"llvm.vector.reduce.fmax.v{VECTOR_LENGTH}f64"
+    reduce = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(reduce, arguments, fastmath=("nnan",))
+
+
+@instruction(types.float64, _emit_largest)
+def largest(vector: Vector) -> float:
+    """Return the greatest lane. None may be NaN."""
+    return float(vector.max())
+
+
+def aligned_zeros(size: int) -> np.ndarray:
+    """Return an array whose vectors straddle no cache line."""
+    memory = np.zeros(size + VECTOR_LENGTH)
+    return memory[-memory.__array_interface__["data"][0] % 64 // 8 :][:size]
