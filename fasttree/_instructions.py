@@ -22,7 +22,7 @@ def instruction(result: Any, emit: Callable) -> Callable[[Any], Any]:
 
     def register(function: Any) -> Any:
         def typer(first: Any, second: Any = None, third: Any = None) -> Any:
-            return result or first
+            return first if result is None else result
 
         type_callable(function)(lambda context: typer)
         lower_builtin(function, types.VarArg(types.Any))(emit)

@@ -17,6 +17,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from fasttree._instructions import VECTOR_LENGTH, address_of, broadcast, instruction
 
 Vector = Any
+LANES = np.arange(float(VECTOR_LENGTH))
 
 
 class _Lanes(types.Type):
@@ -64,6 +65,8 @@ _define(operator.sub, _NUMBERS, ir.IRBuilder.fsub)
 _define(operator.mul, _NUMBERS, ir.IRBuilder.fmul)
 _define(operator.truediv, _NUMBERS, ir.IRBuilder.fdiv)
 _define(operator.le, _MASK, _comparing("<="))
+_define(operator.eq, _MASK, _comparing("=="))
+_define(operator.ne, _MASK, lambda builder, *pair: builder.fcmp_unordered("!=", *pair))
 _define(operator.gt, _MASK, _comparing(">"))
 
 
@@ -76,14 +79,57 @@ def spread(number: float) -> Vector:
     return np.full(VECTOR_LENGTH, float(number))
 
 
+def _as_numbers(builder: Any, vector: Any) -> Any:
+    convert = builder.uitofp if isinstance(vector.type.element, ir.IntType) else builder.fpext
+    return convert(vector, _NUMBERS.machine_type)
+
+
 def _emit_load(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
     address = address_of(context, builder, signature.args[0], *arguments)
-    return builder.load(builder.bitcast(address, _NUMBERS.machine_type.as_pointer()), align=8)
+    vector = ir.VectorType(address.type.pointee, VECTOR_LENGTH)
+    return _as_numbers(
+        builder, builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
+    )
 
 
 @instruction(_NUMBERS, _emit_load)
 def load(items: np.ndarray, start: int) -> Vector:
-    return items[start : start + VECTOR_LENGTH].copy().reshape(VECTOR_LENGTH)
+    """Read eight floats, or unsigned integers."""
+    return items[start : start + VECTOR_LENGTH].astype(np.float64).reshape(VECTOR_LENGTH)
+
+
+def _emit_pick(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
+    array, row, columns = arguments
+    matrix = context.make_array(signature.args[0])(context, builder, array)
+    row = context.cast(builder, row, signature.args[1], types.int64)
+    first = builder.gep(matrix.data, [builder.mul(row, builder.extract_value(matrix.shape, 1))])
+    columns = builder.fptosi(columns, ir.VectorType(ir.IntType(64), VECTOR_LENGTH))
+    items = ir.VectorType(first.type.pointee, VECTOR_LENGTH)(ir.Undefined)
+    for lane in map(ir.IntType(32), range(VECTOR_LENGTH)):
+        item = builder.load(builder.gep(first, [builder.extract_element(columns, lane)]))
+        items = builder.insert_element(items, item, lane)
+    return _as_numbers(builder, items)
+
+
+@instruction(_NUMBERS, _emit_pick)
+def pick(matrix: np.ndarray, row: int, columns: Vector) -> Vector:
+    """Like `load`, from eight columns of a matrix in C order."""
+    return matrix[row, columns.astype(np.intp)].astype(np.float64)
+
+
+def _emit_unzip(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
+    first, second = arguments
+    kind = ir.VectorType(ir.IntType(32), VECTOR_LENGTH)
+    lanes = [kind(list(range(start, 2 * VECTOR_LENGTH, 2))) for start in range(2)]
+    halves = [builder.shuffle_vector(first, second, chosen) for chosen in lanes]
+    return context.make_tuple(builder, signature.return_type, halves)
+
+
+@instruction(types.UniTuple(_NUMBERS, 2), _emit_unzip)
+def unzip(first: Vector, second: Vector) -> tuple[Vector, Vector]:
+    """Return the even lanes of both, and the odd ones."""
+    both = np.concatenate([first, second])
+    return both[::2], both[1::2]
 
 
 def _emit_store(context: Any, builder: Any, signature: Any, arguments: list) -> Any:

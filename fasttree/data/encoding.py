@@ -9,15 +9,23 @@ Each feature is stored in one of four ways:
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from fasttree._jit import kernel, readonly
-from fasttree._threads import threads_worth_starting
+from fasttree._threads import even_spans, map_in_threads, threads_worth_starting
 from fasttree.data.bin_edges import BinEdges, draw_sample, sample_size
 from fasttree.data.binning import assign_bins, plan_columns
-from fasttree.data.entries import code_of, index_of, midpoint
-from fasttree.data.loading import CELLS_PER_TASK, float_type, load_columns, read_cells
+from fasttree.data.entries import code_of, index_of, midpoint, signed, unsigned
+from fasttree.data.loading import (
+    CELLS_PER_TASK,
+    ROWS_PER_BLOCK,
+    float_type,
+    load_columns,
+    read_cells,
+    row_spans,
+)
 from fasttree.data.ranking import rank_columns
 from fasttree.tree.table import Table
 
@@ -34,6 +42,9 @@ FEATURE = np.dtype(
             ("has_gaps", "?"),
             ("position", "i4"),  # its column within that storage
             ("missing_code", "i8"),  # one past its last code
+            # Ranks less their last bits also fit a column of the binned matrix, which is read faster.
+            ("rough_shift", "i4"),
+            ("rough_position", "i4"),
         ],
     ),
     align=True,
@@ -87,7 +98,10 @@ def encode_dense(
     features = np.zeros(n_features, FEATURE)
     features["is_categorical"][list(category_sizes)] = True
     features["missing_code"][list(category_sizes)] = list(category_sizes.values())
-    binned, bins = _bin_columns(table, features, weights, splitter, max_bins, n_threads)
+    makes_ranks = splitter == "best" and not sweeps_all
+    binned, bins = _bin_columns(
+        table, features, weights, splitter, max_bins, makes_ranks, n_threads
+    )
 
     is_left_over = features["position"] < 0
     features["storage"][is_left_over] = (
@@ -99,7 +113,7 @@ def encode_dense(
     lists = _load(table, members := _enrol(features, SORTED), n_threads)
     if len(members):
         _rank(lists, features, members, n_threads)
-    ranks = _rank_by_row(table, features, n_threads)
+    ranks = _rank_by_row(table, features, binned, n_threads)
     return DenseEncoding(table, features, binned, bins, lists.view("i8"), ranks, raw, sweeps_all)
 
 
@@ -120,9 +134,13 @@ def _bin_columns(
     weights: np.ndarray | None,
     splitter: str,
     max_bins: int,
+    leaves_room: bool,
     n_threads: int,
 ) -> tuple[np.ndarray, BinEdges]:
-    """Bin every feature that can be, and give the others the position -1."""
+    """Bin every feature that can be, and give the others the position -1.
+
+    If it `leaves_room`, the matrix has a column for each feature all the same.
+    """
     n_rows, is_hist = table.shape[0], splitter == "hist"
     dtype = np.uint16 if is_hist and min(max_bins, n_rows) > 255 else np.uint8
     max_code = int(np.iinfo(dtype).max)
@@ -158,7 +176,7 @@ def _bin_columns(
 
     members = np.flatnonzero(bins.n_bins).astype(np.uint32)
     bins = bins.select(members)
-    codes = allocate_codes(n_rows, len(members), dtype)
+    codes = allocate_codes(n_rows, len(features) if leaves_room else len(members), dtype)
     features["position"] = -1
     if len(members) == 0:
         return codes, bins
@@ -211,7 +229,10 @@ def _rank(columns: np.ndarray, features: np.ndarray, members: np.ndarray, n_thre
     features["has_gaps"][members] = code_of(columns.view(np.int64)[:, -1]) == missing_codes
 
 
-def _rank_by_row(table: Table, features: np.ndarray, n_threads: int) -> np.ndarray:
+def _rank_by_row(
+    table: Table, features: np.ndarray, binned: np.ndarray, n_threads: int
+) -> np.ndarray:
+    """Return the ranks, and put their rough codes in the free columns of `binned`."""
     members = _enrol(features, RANKED)
     ranks = np.empty((table.shape[0], len(members)), np.uint32)
     is_category = features["is_categorical"][members]
@@ -223,17 +244,48 @@ def _rank_by_row(table: Table, features: np.ndarray, n_threads: int) -> np.ndarr
         )  # NaN last
     numbers = np.flatnonzero(~is_category)
     group_size = max(n_threads, CELLS_PER_TASK // table.shape[0])
+    if len(numbers):
+        taken = features["position"][features["storage"] == BINNED]
+        free = np.setdiff1d(np.arange(len(features)), taken)
+        features["rough_position"][members[numbers]] = free[: len(numbers)]
     for start in range(0, len(numbers), group_size):
         positions = numbers[start : start + group_size]
         lists = _load(table, members[positions], n_threads)
         _rank(lists, features, members[positions], n_threads)
-        ranks[:, positions] = ranks_by_row(lists.view(np.int64)).T
+        group = members[positions]
+        features["rough_shift"][group] = np.frexp((features["missing_code"][group] - 1) // 255)[1]
+        columns = ranks_by_row(lists.view(np.int64), n_threads)
+        map_in_threads(
+            partial(_store_ranks, columns, features[group], ranks, binned),
+            row_spans(len(ranks), len(group), n_threads),
+            n_threads,
+        )
     return ranks
 
 
-def ranks_by_row(lists: np.ndarray) -> np.ndarray:
+@kernel
+def _store_ranks(
+    columns: np.ndarray,
+    features: np.ndarray,
+    ranks: np.ndarray,
+    binned: np.ndarray,
+    rows: tuple[int, int],
+) -> None:
+    for start in range(rows[0], rows[1], ROWS_PER_BLOCK):
+        for index in range(len(features)):
+            feature = features[index]
+            shift, missing_code = signed(feature.rough_shift), feature.missing_code
+            position, rough_position = unsigned(feature.position), unsigned(feature.rough_position)
+            for row in range(start, min(start + ROWS_PER_BLOCK, rows[1])):
+                rank = ranks[unsigned(row), position] = columns[index, unsigned(row)]
+                rough = (min(signed(rank), missing_code - 1) >> shift) + (rank == missing_code)
+                binned[unsigned(row), rough_position] = rough
+
+
+def ranks_by_row(lists: np.ndarray, n_threads: int = 1) -> np.ndarray:
     ranks = np.empty(lists.shape, np.uint32)
-    _scatter_ranks(lists, ranks)
+    parts = [slice(*span) for span in even_spans(len(lists), n_threads)]
+    map_in_threads(lambda part: _scatter_ranks(lists[part], ranks[part]), parts, n_threads)
     return ranks
 
 

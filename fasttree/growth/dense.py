@@ -4,39 +4,48 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttree._instructions import VECTOR_LENGTH, span
+from fasttree._instructions import span
 from fasttree._jit import helper, inlined
-from fasttree._vectors import load, spread, store
 from fasttree.data.encoding import BINNED, RANKED, RAW, SORTED
 from fasttree.data.entries import code_of, index_of, make_entry, signed, unsigned
+from fasttree.growth.groups import make_tile
 from fasttree.growth.histogram import count_levels, count_row, list_occupied, update_histograms
-from fasttree.growth.partition import partition, side_of
+from fasttree.growth.partition import divide, partition, side_of
 from fasttree.growth.random_cut import cut_at_random
 from fasttree.growth.scan import EVERY_CUT, Gathered, is_constant
-from fasttree.growth.screen import MIN_FEATURES, bound_features
+from fasttree.growth.screen import BLOCK_ROWS, MIN_FEATURES, bound_features
 from fasttree.growth.sorting import copy_into, sort_entries
-from fasttree.growth.state import NO_HISTOGRAM
+from fasttree.growth.state import BOUND, ESTIMATE, NO_HISTOGRAM
 
-ROWS_PER_LOAD = 128  # these stay in cache while each feature of a group is read
+WINDOW_ROWS_PER_CODE = 4  # with more, counting a binned feature is cheaper than sorting its window
+
+
+class Column(NamedTuple):
+    """Where a feature's codes are. Rough codes lack their last `shift` bits."""
+
+    storage: int
+    position: int
+    shift: int
+    missing_code: int
 
 
 class DenseSource(NamedTuple):
     """The arrays of a `DenseEncoding`, then one thread's own. `SparseSource` has the same methods."""
 
     features: np.ndarray
-    binned: np.ndarray  # flat
-    row_length: int
+    binned: np.ndarray
     bin_starts: np.ndarray  # where each binned column begins in a histogram
     sorted_lists: np.ndarray  # a node owns the same slice of each as it does of the rows
     ranks: np.ndarray
     raw: np.ndarray
     binned_words: np.ndarray  # `binned` as 8-byte words, if nodes read most of them
     has_categories: bool
+    directory: np.ndarray  # see `groups.py`
+    rough_directory: np.ndarray
     differences: np.ndarray  # by binned column
     difference_words: np.ndarray  # the same memory
-    # A small subtree's codes of every feature, row by row as the screen reads them.
-    tile: np.ndarray  # flat
-    tile_width: int
+    tile: np.ndarray  # a small subtree's rows of every feature, as the screen loads them
+    tile_cells: np.ndarray  # the same memory
     place_in_tile: np.ndarray  # by row
 
     @inlined
@@ -49,7 +58,7 @@ class DenseSource(NamedTuple):
         builder, progress = worker.builder, worker.builder.progress
         is_listed = progress.n_children == 2 and not builder.pending[builder.children[0]].is_tiled
         if progress.makes_tile:
-            self.make_tile(span(builder.rows, progress.start, progress.end), progress.start)
+            make_tile(self, span(builder.rows, progress.start, progress.end), progress.start)
         for feature in self.features[first : last if is_listed and self.has_lists() else first]:
             if feature.storage == SORTED:
                 column = self.sorted_lists[unsigned(feature.position)]
@@ -58,25 +67,6 @@ class DenseSource(NamedTuple):
                 if not is_constant(entries):
                     partition(entries, builder.goes_left, worker.scratch.spare)
         update_histograms(worker, first, last)
-
-    @helper
-    def make_tile(self: Any, rows: np.ndarray, start: int) -> None:
-        """Copy out a small node's codes, so that nothing below it needs the sorted lists."""
-        for place in range(len(rows)):
-            self.place_in_tile[rows[place]] = place
-        for index in range(len(self.features)):
-            feature = self.features[index]
-            if feature.storage != SORTED:
-                self.load_feature(
-                    index, rows, span(self.tile, index, len(self.tile)), self.tile_width
-                )
-                continue
-            entries = span(self.sorted_lists[unsigned(feature.position)], start, start + len(rows))
-            is_stale = is_constant(entries)  # it may name other nodes' rows
-            for place in range(len(rows)):
-                at = place if is_stale else signed(self.place_in_tile[index_of(entries[place])])
-                value = _as_value(code_of(entries[place]), feature.missing_code)
-                self.tile[unsigned(at * self.tile_width + index)] = value
 
     @helper
     def shortlist(self: Any, worker: Any, at: int, first: int, last: int) -> np.ndarray:
@@ -111,80 +101,53 @@ class DenseSource(NamedTuple):
             self.difference_words[word] = difference
 
     @inlined
-    def start_in_tile(self: Any, row: Any) -> int:
-        return signed(self.place_in_tile[row]) * self.tile_width
+    def code_at(self: Any, column: Column, row: Any) -> int:
+        """Return a row's code. That of a SORTED feature must be in the tile."""
+        if column.storage == BINNED:
+            code = signed(self.binned[row, unsigned(column.position)]) << column.shift
+            return min(code, column.missing_code)
+        if column.storage == RANKED:
+            return signed(self.ranks[row, unsigned(column.position)])
+        value = self.tile[self.place_in_tile[row], unsigned(column.position)]
+        return int(value if value < column.missing_code else column.missing_code)
 
     @inlined
-    def code_at(self: Any, place: tuple[int, int, int, int], row: Any) -> int:
-        """Return a row's code of the feature at `place`. A SORTED one must be in the tile."""
-        storage, position, index, missing_code = place
-        if storage == BINNED:
-            return signed(self.binned[unsigned(signed(row) * self.row_length + position)])
-        if storage == RANKED:
-            return signed(self.ranks[row, unsigned(position)])
-        value = self.tile[unsigned(self.start_in_tile(row) + index)]
-        return int(value if value < missing_code else missing_code)
-
-    @inlined
-    def place_of(self: Any, index: int) -> tuple[int, int, int, int]:
+    def column_of(self: Any, index: int, is_rough: bool) -> Column:
         feature = self.features[unsigned(index)]
-        return signed(feature.storage), signed(feature.position), index, feature.missing_code
+        storage, missing_code = signed(feature.storage), feature.missing_code
+        if is_rough and feature.rough_shift:
+            return Column(
+                BINNED, signed(feature.rough_position), signed(feature.rough_shift), missing_code
+            )
+        return Column(
+            storage, index if storage == SORTED else signed(feature.position), 0, missing_code
+        )
 
     @helper
-    def list_rows(self: Any, index: int, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
-        found_at = self.place_of(index)
+    def list_rows(self: Any, column: Column, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
         for place in range(len(rows)):
-            out[place] = make_entry(self.code_at(found_at, rows[place]), rows[place])
-        return out[: len(rows)]
+            out[place] = make_entry(self.code_at(column, rows[place]), rows[place])
+        return span(out, 0, len(rows))
 
     @inlined
     def screen(self: Any, worker: Any, node: Any, features: np.ndarray) -> bool:
         """Bound the gains of `features`, or return False. Lists and histograms are just scanned."""
-        is_listed, arrays = self.has_lists() and not node.is_tiled, worker.scratch.screen
+        is_listed, findings = self.has_lists() and not node.is_tiled, worker.scratch.screen.findings
         if node.histogram != NO_HISTOGRAM or (is_listed and len(self.bin_starts) <= MIN_FEATURES):
             return False
         bound_features(worker, node, features)
         for place in range(len(features) if is_listed or self.has_categories else 0):
-            if not self.loads_feature(node, features[place]):
-                arrays.bounds[place], arrays.estimates[place] = np.inf, -np.inf
+            feature = self.features[features[place]]
+            if feature.is_categorical or (is_listed and feature.storage == SORTED):
+                findings[BOUND, place], findings[ESTIMATE, place] = np.inf, 0.0
         return True
 
     @inlined
-    def loads_feature(self: Any, node: Any, index: Any) -> bool:
-        feature = self.features[index]
-        return not feature.is_categorical and (node.is_tiled != 0 or feature.storage != SORTED)
+    def gather(self: Any, worker: Any, at: int, split: Any, window: tuple) -> Gathered:
+        """Put a node's rows or bins in order of `split.feature`, the cheapest way there is.
 
-    @helper
-    def load_group(self: Any, worker: Any, node: Any, group: np.ndarray, rows: np.ndarray) -> None:
-        """Fill the screen's block. The lanes that no loadable feature takes are of no account."""
-        block = worker.scratch.screen.block
-        if node.is_tiled and worker.rules.max_features == len(self.features):
-            for place in range(len(rows)):  # no feature was left out, so the group is a run
-                values = load(self.tile, self.start_in_tile(rows[place]) + signed(group[0]))
-                store(block, place * VECTOR_LENGTH, values)
-            return
-        for start in range(0, len(rows), ROWS_PER_LOAD):
-            part = span(rows, start, min(start + ROWS_PER_LOAD, len(rows)))
-            for place in range(start, start + len(part)):
-                store(block, place * VECTOR_LENGTH, spread(0.0))
-            for lane in range(len(group)):
-                if self.loads_feature(node, group[lane]):
-                    out = span(block, start * VECTOR_LENGTH + lane, len(block))
-                    self.load_feature(signed(group[lane]), part, out, VECTOR_LENGTH)
-
-    @helper
-    def load_feature(self: Any, index: int, rows: np.ndarray, out: np.ndarray, stride: int) -> None:
-        storage, position, _, missing_code = found_at = self.place_of(index)
-        for place in range(len(rows)):
-            if storage == RAW:
-                value = np.float64(self.raw[rows[place], unsigned(position)])
-            else:
-                value = _as_value(self.code_at(found_at, rows[place]), missing_code)
-            out[unsigned(place * stride)] = value
-
-    @inlined
-    def gather(self: Any, worker: Any, at: int, split: Any) -> Gathered:
-        """Put a node's rows or bins in order of `split.feature`, the cheapest way there is."""
+        Only the cuts between the two codes of `window` need be offered.
+        """
         builder, criterion, scratch = worker.builder, worker.criterion, worker.scratch
         node, feature = builder.pending[unsigned(at)], self.features[unsigned(split.feature)]
         storage, position, n_codes = feature.storage, feature.position, feature.missing_code + 1
@@ -199,20 +162,45 @@ class DenseSource(NamedTuple):
         rows = span(builder.rows, node.start, node.end)
         if storage == RAW:
             n_left = cut_at_random(self.raw[:, position], rows, node.seed, split, scratch)
-            return Gathered(scratch.entries[: len(rows)], scratch.bins, n_left - 1, False, False)
+            entries = span(scratch.entries, 0, len(rows))
+            return Gathered(entries, scratch.bins, (n_left - 1, n_left), False, False)
+        is_narrow = 2 * (window[1] - window[0]) < n_codes
+        if is_narrow and (storage != BINNED or len(rows) < WINDOW_ROWS_PER_CODE * n_codes):
+            return self.gather_window(rows, split.feature, window, scratch)
         is_countable = storage == BINNED and criterion.scans_bins()
         if is_countable and _counting_is_cheaper(len(rows), n_codes, criterion.n_channels()):
-            found_at = BINNED, signed(position), 0, 0
             for row in rows:
-                count_row(criterion, signed(row), scratch.bins, self.code_at(found_at, row))
+                code = signed(self.binned[row, unsigned(position)])
+                count_row(criterion, signed(row), scratch.bins, code)
             entries = list_occupied(scratch.bins, criterion.width, n_codes, scratch.entries)
             return Gathered(entries, scratch.bins, EVERY_CUT, True, True)
-        entries = self.list_rows(split.feature, rows, scratch.entries)
+        entries = self.list_rows(self.column_of(split.feature, False), rows, scratch.entries)
         is_counted = feature.is_categorical
         if is_counted:
             entries = count_levels(criterion, entries, scratch.bins)
         sort_entries(entries, scratch.spare, scratch.digit_counts)
         return Gathered(entries, scratch.bins, EVERY_CUT, is_counted, is_counted)
+
+    @helper
+    def gather_window(
+        self: Any, rows: np.ndarray, index: int, window: tuple, scratch: Any
+    ) -> Gathered:
+        """Sort only the rows in `window`. For the others, rough codes are enough."""
+        rough, exact = self.column_of(index, len(rows) > BLOCK_ROWS), self.column_of(index, False)
+        low = int(max(window[0], 0.0)) >> rough.shift << rough.shift
+        end = min((int(window[1]) >> rough.shift) + 1 << rough.shift, rough.missing_code)
+        self.list_rows(rough, rows, scratch.spare)
+        first, last = divide(
+            scratch.spare, len(rows), low, end, rough.missing_code, scratch.entries
+        )
+        inside = span(scratch.entries, first, last)
+        for place in range(len(inside) if rough.shift else 0):
+            row = index_of(inside[place])
+            inside[place] = make_entry(self.code_at(exact, unsigned(row)), row)
+        sort_entries(inside, scratch.spare, scratch.digit_counts)
+        entries = span(scratch.entries, 0, len(rows))
+        has_higher = last < len(rows) and code_of(entries[unsigned(last)]) < rough.missing_code
+        return Gathered(entries, scratch.bins, (first, last - has_higher), False, False)
 
     @helper
     def rows_in_level_order(
@@ -223,7 +211,7 @@ class DenseSource(NamedTuple):
         for entry in ordered:
             scratch.level_means[index_of(entry)] = code_of(entry)
         rows = worker.builder.rows[node.start : node.end]
-        entries = self.list_rows(feature, rows, scratch.level_rows)
+        entries = self.list_rows(self.column_of(feature, False), rows, scratch.level_rows)
         for place in range(len(entries)):
             entries[place] = make_entry(scratch.level_means[code_of(entries[place])], rows[place])
         sort_entries(entries, scratch.spare, scratch.digit_counts)
@@ -239,7 +227,7 @@ class DenseSource(NamedTuple):
         node, feature = worker.builder.pending[at], self.features[split.feature]
         rows, goes_left = worker.builder.rows[node.start : node.end], worker.builder.goes_left
         storage, position, missing_code = feature.storage, feature.position, feature.missing_code
-        last_left, found_at = code_of(split.lower), self.place_of(split.feature)
+        last_left, exact = code_of(split.lower), self.column_of(split.feature, False)
         if storage == SORTED and not node.is_tiled:
             for entry in self.sorted_lists[position, node.start : node.end]:
                 goes_left[index_of(entry)] = side_of(code_of(entry), last_left, missing_code, split)
@@ -250,17 +238,15 @@ class DenseSource(NamedTuple):
                 goes_left[row] = side_of(code, last_left, missing_code, split)
         elif feature.is_categorical:
             for row in rows:
-                level = self.code_at(found_at, row)
-                goes_left[row] = worker.scratch.level_goes_left[level]
+                goes_left[row] = worker.scratch.level_goes_left[self.code_at(exact, row)]
         else:
+            rough = self.column_of(split.feature, len(rows) > BLOCK_ROWS)
+            doubtful = last_left >> rough.shift << rough.shift if rough.shift else -1
             for row in rows:
-                code = self.code_at(found_at, row)
+                code = self.code_at(rough, row)
+                if code == doubtful:
+                    code = signed(self.ranks[row, unsigned(position)])
                 goes_left[row] = side_of(code, last_left, missing_code, split)
-
-
-@inlined
-def _as_value(code: int, missing_code: int) -> float:
-    return float(code) if float(code) < float(missing_code) else np.nan
 
 
 @inlined

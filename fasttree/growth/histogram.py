@@ -117,12 +117,12 @@ def _count_rows(
 ) -> None:
     for place in range(len(rows)):
         ahead = signed(rows[unsigned(min(place + ROWS_AHEAD, len(rows) - 1))])
-        prefetch(source.binned, ahead * source.row_length + columns[-1])
+        prefetch(source.binned[unsigned(ahead)], signed(columns[-1]))
         row = signed(rows[place])
         for output in range(criterion.n_outputs()):
             cell = criterion.cell(row, output, centre)
             for column in columns:
-                code = signed(source.binned[unsigned(row * source.row_length + column)])
+                code = signed(source.binned[unsigned(row), column])
                 bin_at = source.bin_starts[column] + code * criterion.width
                 criterion.add_in_bulk(bins, bin_at, cell, sign, is_weighted)
 

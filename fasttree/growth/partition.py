@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from fasttree._instructions import VECTOR_LENGTH, span, store_chosen
-from fasttree._jit import inlined
-from fasttree.data.entries import index_of, signed, unsigned
+from fasttree._instructions import VECTOR_LENGTH, mask_below, span, store_chosen
+from fasttree._jit import helper, inlined
+from fasttree.data.entries import index_of, make_entry, signed, unsigned
 from fasttree.growth.sorting import copy_into
 
 
@@ -34,6 +34,27 @@ def partition(items: np.ndarray, goes_left: np.ndarray, spare: np.ndarray) -> in
         n_left += signed(goes_left[index_of(signed(item))])
     copy_into(spare, span(items, n_left, len(items)))
     return n_left
+
+
+@helper
+def divide(
+    entries: np.ndarray, n_entries: int, low: int, end: int, missing_code: int, out: np.ndarray
+) -> tuple[int, int]:
+    """Copy out the entries below `low`, those from there up to `end`, the higher, and the missing.
+
+    Return where the second part begins and ends. Both arrays have a vector's length to spare.
+    """
+    n_out = first = last = lowest = 0
+    for part, limit in enumerate((low, end, missing_code, missing_code + 1)):
+        for start in range(
+            0, n_entries if lowest < limit and n_out < n_entries else 0, VECTOR_LENGTH
+        ):
+            bits = mask_below(entries, start, make_entry(limit, 0))
+            bits &= ~mask_below(entries, start, make_entry(lowest, 0))
+            bits &= (1 << min(n_entries - start, VECTOR_LENGTH)) - 1
+            n_out += store_chosen((entries, start), (out, n_out), bits)
+        first, last, lowest = n_out if part == 0 else first, n_out if part == 1 else last, limit
+    return first, last
 
 
 @inlined

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from fasttree._instructions import VECTOR_LENGTH, mask_below, store_chosen
 from fasttree._jit import helper, inlined
 from fasttree.data.encoding import RAW_MISSING_CODE
 from fasttree.data.entries import make_entry, signed, unsigned
+from fasttree.growth.partition import divide
 from fasttree.growth.seeds import THRESHOLD, hashed
 
 _LARGEST = float(np.finfo(np.float64).max)
@@ -41,10 +41,7 @@ def cut_at_random(values: np.ndarray, rows: np.ndarray, seed: int, split: Any, s
             RAW_MISSING_CODE if np.isnan(gathered[place]) else signed(gathered[place] > threshold)
         )
         unordered[place] = make_entry(code, rows[place])
-    n_left = _collect(unordered, len(rows), 0, scratch.entries, 0)
-    n_present = _collect(unordered, len(rows), 1, scratch.entries, n_left)
-    if n_present < len(rows):
-        _collect(unordered, len(rows), RAW_MISSING_CODE, scratch.entries, n_present)
+    n_left, _ = divide(unordered, len(rows), 1, RAW_MISSING_CODE, RAW_MISSING_CODE, scratch.entries)
     return n_left
 
 
@@ -53,14 +50,3 @@ def _widen(extremes: tuple[float, float], value: Any) -> tuple[float, float]:
     """NaN widens nothing."""
     lowest, highest = extremes
     return value if value < lowest else lowest, value if value > highest else highest
-
-
-@inlined
-def _collect(entries: np.ndarray, n_entries: int, code: int, out: np.ndarray, n_out: int) -> int:
-    """Append the entries of one code to `out`. Both arrays have a vector's length to spare."""
-    for start in range(0, n_entries, VECTOR_LENGTH):
-        bits = mask_below(entries, start, make_entry(code + 1, 0))
-        bits &= ~mask_below(entries, start, make_entry(code, 0))
-        bits &= (1 << min(n_entries - start, VECTOR_LENGTH)) - 1
-        n_out += store_chosen((entries, start), (out, n_out), bits)
-    return n_out

@@ -14,7 +14,7 @@ from fasttree._jit import helper, inlined
 from fasttree.data.entries import IS_BIN, code_of, index_of, unsigned
 from fasttree.growth.criteria import LEAP, TIE_TOLERANCE, Cursor
 
-EVERY_CUT = -1
+EVERY_CUT = 0, 1 << 62
 MIN_BALANCED_ROWS = 64
 MIN_LEAPING_ROWS = 3 * LEAP
 
@@ -24,7 +24,7 @@ class Gathered(NamedTuple):
 
     entries: np.ndarray  # ascending by code, missing last
     bins: np.ndarray  # what the entries marked IS_BIN point into
-    only_cut: int  # the random splitter allows just the cut after this entry
+    cuts: tuple[int, int]  # only the entries in this range are in order, and may be cut after
     has_bins: bool
     is_borrowed: bool  # the bins are the scratch's, and must be cleared after use
 
@@ -37,7 +37,7 @@ def is_constant(entries: np.ndarray) -> bool:
 @helper
 def scan(worker: Any, node: Any, gathered: Gathered, bar: float, split: Any) -> bool:
     """Find the best cut of `split.feature`. If it gains more than `bar`, fill `split`."""
-    criterion, (entries, bins, only_cut, has_bins, _) = worker.criterion, gathered
+    criterion, (entries, bins, cuts, has_bins, _) = worker.criterion, gathered
     missing_code = worker.source.features[split.feature].missing_code
     n_present = len(entries)
     while code_of(entries[unsigned(n_present - 1)]) == missing_code:
@@ -48,9 +48,7 @@ def scan(worker: Any, node: Any, gathered: Gathered, bar: float, split: Any) -> 
     best_grade, best_cut, first_bar = -np.inf, -1, bar
     for missing_left in range(2 if n_missing else 1):
         # With the missing entries on the right, the last cut asks only whether a value is missing.
-        first_cut, end_cut = 0, n_present - (n_missing == 0 or missing_left)
-        if only_cut != EVERY_CUT:
-            first_cut, end_cut = only_cut, min(end_cut, only_cut + 1)
+        first_cut, end_cut = cuts[0], min(cuts[1], n_present - (n_missing == 0 or missing_left))
         cursor = criterion.start()
         for place in range(n_present, n_present + n_missing * missing_left):
             cursor = _move(criterion, cursor, entries[unsigned(place)], bins, has_bins)

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 
 from fasttree._jit import helper, inlined
-from fasttree.data.entries import code_of, signed
+from fasttree.data.entries import code_of, signed, unsigned
+from fasttree.growth.bounds import guess_from
 from fasttree.growth.categorical import chance_share, keep_ordering, order_levels
 from fasttree.growth.histogram import clear_bins
-from fasttree.growth.scan import Gathered, is_constant, scan
+from fasttree.growth.scan import EVERY_CUT, Gathered, is_constant, scan
 from fasttree.growth.screen import screen
 from fasttree.growth.seeds import DRAW, PRIORITY, hashed
+from fasttree.growth.state import BOUND, ESTIMATE, HIGH, LOW
 
 # Threads never share the features of a node smaller than this, so it may take a short cut whose
 # last bit depends on the order of features.
@@ -72,11 +74,12 @@ def _search_features(
     node = builder.pending[at]
     first = 0 if keeps_one else first
     n_found, any_varies, best_merit, best_priority = first, False, -np.inf, -1
-    screen(worker, node, features, not keeps_one)
-    is_shared, screened = node.end - node.start >= MIN_SHARED_ROWS, worker.scratch.screen
-    for place in range(len(features)):
+    front, findings = screen(worker, node, features, not keeps_one), worker.scratch.screen.findings
+    is_shared = node.end - node.start >= MIN_SHARED_ROWS
+    for turn in range(len(features)):
+        place = unsigned(front if turn == 0 else 0 if turn == front else turn)
         feature, bar = features[place], best_merit - 2 * node.tolerance
-        bound = screened.bounds[place] * (1 + SLACK * is_shared)
+        bound = findings[BOUND, place] * (1 + SLACK * is_shared)
         if bound < bar:
             continue
         priority = hashed(node.seed, PRIORITY, signed(feature))
@@ -89,13 +92,7 @@ def _search_features(
             continue
         split = builder.candidates[side, 1 if keeps_one else n_found]
         split.feature, split.priority = feature, priority
-        split.threshold, split.merit = np.nan, -np.inf
-        gathered = worker.source.gather(worker, at, split)
-        varies = not is_constant(gathered.entries)
-        guess = screened.estimates[place] * worker.criterion.tightness - 3 * node.tolerance
-        is_found = varies and _search_feature(worker, side, gathered, bar, guess, split)
-        if gathered.is_borrowed:
-            clear_bins(worker.criterion, gathered.entries, gathered.bins)
+        varies, is_found = _try_feature(worker, side, place, bar, split)
         any_varies |= varies
         if keeps_one and varies:
             builder.candidates[side, 0] = split
@@ -109,13 +106,31 @@ def _search_features(
 
 
 @inlined
-def _search_feature(
-    worker: Any, side: int, gathered: Gathered, bar: float, guess: float, split: Any
-) -> bool:
-    """Fill `split` and return True if this feature's merit can exceed `bar`.
+def _try_feature(worker: Any, side: int, place: Any, bar: float, split: Any) -> tuple[bool, bool]:
+    """Gather and search a shortlisted feature. Tell whether it varies, and whether it may win.
 
-    A scan is fastest when few cuts clear its bar, so it first tries a `guess` just below the best.
+    The first try looks only in the screen's window, for gains near its estimate.
     """
+    at, findings = worker.builder.children[side], worker.scratch.screen.findings
+    tolerance = worker.builder.pending[at].tolerance
+    guess = guess_from(worker.criterion, findings[ESTIMATE, place], tolerance)
+    while True:
+        window = (findings[LOW, place], findings[HIGH, place]) if guess > 0 else (0.0, np.inf)
+        split.threshold, split.merit = np.nan, -np.inf
+        gathered = worker.source.gather(worker, at, split, window)
+        varies, least = not is_constant(gathered.entries), max(bar, guess) if guess > 0 else bar
+        is_found = varies and _search_feature(worker, side, gathered, least, split)
+        if gathered.is_borrowed:
+            clear_bins(worker.criterion, gathered.entries, gathered.bins)
+        # No cut that was passed over may tie with the one found, or reach the bar.
+        if guess <= 0 or (split.gain if is_found else bar) > guess + 2 * tolerance:
+            return varies, is_found
+        guess = 0.0
+
+
+@inlined
+def _search_feature(worker: Any, side: int, gathered: Gathered, bar: float, split: Any) -> bool:
+    """Fill `split` and return True if this feature's merit can exceed `bar`."""
     node, criterion = worker.builder.pending[worker.builder.children[side]], worker.criterion
     feature, n_rows = worker.source.features[split.feature], criterion.current.n_rows
     share, reachable, n_orderings, is_found = 0.0, 0.0, 1, False
@@ -129,9 +144,7 @@ def _search_feature(
         ordered = gathered
         if feature.is_categorical:
             ordered = order_levels(worker, node, gathered, ordering, split)
-        is_sure = guess > bar and scan(worker, node, ordered, guess, split)
-        is_sure = is_sure and split.gain > guess + 2 * node.tolerance  # no tie lies below the guess
-        if is_sure or scan(worker, node, ordered, bar, split):
+        if scan(worker, node, ordered, bar, split):
             is_found = True
             if feature.is_categorical:
                 keep_ordering(worker, side, split)
@@ -149,7 +162,7 @@ def _gain_ratio(node: Any, n_rows: int, gathered: Gathered, split: Any) -> float
     entries, n_cuts = gathered.entries, 0
     for place in range(1, len(entries)):
         n_cuts += code_of(entries[place]) != code_of(entries[place - 1])
-    charge = np.log2(n_cuts) * node.weight / n_rows if gathered.only_cut < 0 else 0.0
+    charge = np.log2(n_cuts) * node.weight / n_rows if gathered.cuts[1] == EVERY_CUT[1] else 0.0
     share = min(max(split.left_weight / node.weight, 2.0**-53), 1 - 2.0**-53)
     return (split.merit - charge) / -(share * np.log2(share) + (1 - share) * np.log2(1 - share))
 

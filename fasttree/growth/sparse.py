@@ -105,7 +105,7 @@ class SparseSource(NamedTuple):
         return columns[self.spans[unsigned(feature), 0] : self.spans[unsigned(feature), 1]]
 
     @inlined
-    def gather(self: Any, worker: Any, at: int, split: Any) -> Gathered:
+    def gather(self: Any, worker: Any, at: int, split: Any, window: tuple) -> Gathered:
         node, scratch = worker.builder.pending[unsigned(at)], worker.scratch
         entries, n_entries = scratch.entries, 0
         for entry in self.column(split.feature):
@@ -113,14 +113,16 @@ class SparseSource(NamedTuple):
             n_entries += signed(self.is_member[index_of(entry)])
         if 0 < n_entries < node.end - node.start:
             n_entries = self.insert_zeros(worker, node, n_entries)
-        only_cut = EVERY_CUT
+        first_cut, end_cut = EVERY_CUT
         if worker.rules.draws_thresholds and n_entries:
             lowest = self.values[code_of(entries[0])]
             highest = self.values[code_of(entries[n_entries - 1])]
             split.threshold = draw_threshold(lowest, highest, node.seed, split.feature)
+            end_cut = 0
             for entry in entries[:n_entries]:
-                only_cut += self.values[code_of(entry)] <= split.threshold
-        return Gathered(entries[:n_entries], scratch.bins, only_cut, True, False)
+                end_cut += self.values[code_of(entry)] <= split.threshold
+            first_cut = end_cut - 1
+        return Gathered(entries[:n_entries], scratch.bins, (first_cut, end_cut), True, False)
 
     @helper
     def insert_zeros(self: Any, worker: Any, node: Any, n_entries: int) -> int:

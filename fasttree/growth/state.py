@@ -83,6 +83,9 @@ LOGGED_SPLIT = record(
 
 # The rows of a node's summary, each with a column for every channel (see `criteria`).
 VALUE, TOTAL, CENTRE = range(3)
+# The rows of the screen's findings, each with a column for every shortlisted feature. No cut gains
+# more than BOUND, and some cut about ESTIMATE. Those near it lie between the codes LOW and HIGH.
+BOUND, ESTIMATE, LOW, HIGH = range(4)
 
 
 class Rules(NamedTuple):
@@ -139,13 +142,13 @@ class Builder(NamedTuple):
 class Screen(NamedTuple):
     """One thread's space for `screen.py` and `bounds.py`. Most are flat runs of vectors."""
 
-    bounds: np.ndarray  # these two by place in the shortlist
-    estimates: np.ndarray
+    findings: np.ndarray
     block: np.ndarray
     bins: np.ndarray  # of the block's cells
     weights: np.ndarray  # of a small node's rows
     amounts: np.ndarray
     tallies: np.ndarray  # all zero between uses
+    sums: np.ndarray
     gains: np.ndarray
     lanes: np.ndarray  # to take a vector apart
 

@@ -12,8 +12,10 @@ from fasttree.data.entries import index_of, signed, unsigned
 from fasttree.data.sparse_encoding import SparseEncoding
 from fasttree.growth import bounds, state
 from fasttree.growth.criteria import AbsoluteError
-from fasttree.growth.dense import DenseSource
+from fasttree.growth.dense import WINDOW_ROWS_PER_CODE, DenseSource
+from fasttree.growth.groups import make_directory
 from fasttree.growth.objective import Objective, safe_unit
+from fasttree.growth.screen import BLOCK_ROWS
 from fasttree.growth.sorting import MAX_DIGIT_BITS
 from fasttree.growth.sparse import COLLECTING_COST, SparseSource
 from fasttree.growth.state import Builder, Log, Rules, Scratch, Screen, Worker
@@ -227,7 +229,7 @@ class Workspace:
         n_rows, is_binned = len(self.rows), self.encoding.features["storage"] == BINNED
         if self.max_codes > 1 and is_binned.all() and self.objective.kind is not AbsoluteError:
             # Larger nodes are counted, so their rows never become entries.
-            n_rows = min(n_rows, n_codes * self.width)
+            n_rows = min(n_rows, n_codes * max(self.width, WINDOW_ROWS_PER_CODE))
         n_entries = max(n_rows, n_codes) + VECTOR_LENGTH
         return Scratch(
             entries=np.empty(n_entries, np.int64),
@@ -242,23 +244,23 @@ class Workspace:
             level_goes_left=np.empty(self.max_levels + 2, np.uint8),
             drawn=np.arange(self.n_features, dtype=np.uint32),
             place_drawn=np.arange(self.n_features, dtype=np.uint32),
-            shortlist=np.empty(self.n_features, np.uint32),
+            shortlist=np.empty(self.n_features + VECTOR_LENGTH, np.uint32),
             screen=self._screen(),
         )
 
     def _screen(self) -> Screen:
-        n_cells = min(len(self.rows), bounds.BLOCK_ROWS) * VECTOR_LENGTH
-        n_planes = 1 + self.objective.n_channels if self.screens else 0
+        n_cells = min(len(self.rows), BLOCK_ROWS) * VECTOR_LENGTH
+        n_planes = self.objective.n_channels if self.screens else 0
         return Screen(
-            bounds=aligned_zeros(self.n_features + VECTOR_LENGTH),
-            estimates=aligned_zeros(self.n_features + VECTOR_LENGTH),
+            findings=np.empty((4, self.n_features + VECTOR_LENGTH)),
             block=aligned_zeros(n_cells),
             bins=np.empty(n_cells, np.int32),
             weights=np.empty(bounds.MAX_PAIRED_ROWS),
             amounts=np.empty((bounds.MAX_CHANNELS, bounds.MAX_PAIRED_ROWS)),
-            tallies=aligned_zeros(n_planes * bounds.PLANE),
+            tallies=aligned_zeros(n_planes * 2 * bounds.PLANE),
+            sums=aligned_zeros((1 + min(n_planes, bounds.MAX_CHANNELS)) * bounds.PLANE),
             gains=aligned_zeros(2 * bounds.PLANE),
-            lanes=np.empty(2 * VECTOR_LENGTH),
+            lanes=np.empty((3, VECTOR_LENGTH)),
         )
 
     def _source(self) -> DenseSource | SparseSource:
@@ -282,21 +284,23 @@ class Workspace:
             else np.zeros((0, 0), np.int64)
         )
         difference_words = np.zeros(words.shape[1], np.int64)
+        tile = aligned_zeros(self.max_tiled_rows * tile_width)
         return DenseSource(
             features=encoding.features,
-            binned=binned.ravel(),
-            row_length=binned.shape[1],
+            binned=binned,
             bin_starts=self.bin_starts,
             sorted_lists=self.sorted_lists,
             ranks=encoding.ranks,
             raw=encoding.raw,
             binned_words=words,
             has_categories=bool(encoding.features["is_categorical"].any()),
-            tile=aligned_zeros(self.max_tiled_rows * tile_width),
-            tile_width=tile_width,
-            place_in_tile=np.empty(self.n_table_rows * (self.max_tiled_rows > 0), np.uint8),
+            directory=make_directory(encoding.features, False),
+            rough_directory=make_directory(encoding.features, True),
             differences=difference_words.view(binned.dtype),
             difference_words=difference_words,
+            tile=tile.reshape(-1, tile_width),
+            tile_cells=tile,
+            place_in_tile=np.empty(self.n_table_rows * (self.max_tiled_rows > 0), np.uint8),
         )
 
 
