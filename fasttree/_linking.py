@@ -43,6 +43,16 @@ _templates: dict[Callable, type] = {}
 class _LinkOnlyLibrary(codegen.JITCodeLibrary):
     """A helper's IR as it is: neither optimised, linked to its callees, nor assembled."""
 
+    def add_ir_module(self, module: ir.Module) -> None:
+        """Forbid unrolling loops of unknown length. Most are short, and it doubles their code."""
+        hint = module.add_metadata(["llvm.loop.unroll.runtime.disable"])
+        loop = ir.MDValue(module, [], str(len(module.metadata)))
+        loop.operands = loop, hint
+        for function in module.functions:
+            for block in function.blocks:
+                block.terminator.metadata["llvm.loop"] = loop
+        super().add_ir_module(module)
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 

@@ -36,11 +36,14 @@ def advance(
     while True:
         if steps & OPEN:
             _open_children(worker, log)
-        if steps & SEARCH:
-            _search_children(worker, first, last)
-        if steps & COMMIT:
-            for side in range(builder.progress.n_children):
+        if steps & SEARCH and _any_open(builder):
+            worker.source.follow_split(worker, first, last)
+        for side in range(builder.progress.n_children):  # one at a time, while its rows are in cache
+            if steps & SEARCH and builder.pending[builder.children[side]].is_open:
+                search_node(worker, side, first, last)
+            if steps & COMMIT:
                 _commit(worker, log, side)
+        if steps & COMMIT:
             push_children(builder, worker.rules)
         row_budget -= builder.progress.end - builder.progress.start
         if steps != EXPAND or row_budget <= 0 or is_finished(builder, worker.rules):
@@ -137,16 +140,6 @@ def _log_node(builder: Any, log: Any, side: int) -> None:
 def _any_open(builder: Any) -> bool:
     left, right = builder.pending[builder.children[0]], builder.pending[builder.children[1]]
     return left.is_open != 0 or (builder.progress.n_children == 2 and right.is_open != 0)
-
-
-@helper
-def _search_children(worker: Any, first: int, last: int) -> None:
-    builder = worker.builder
-    if _any_open(builder):
-        worker.source.follow_split(worker, first, last)
-    for side in range(builder.progress.n_children):
-        if builder.pending[builder.children[side]].is_open:
-            search_node(worker, side, first, last)
 
 
 @helper

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttree._instructions import span
+from fasttree._instructions import prefetch, span
 from fasttree._jit import helper, inlined
 from fasttree.data.encoding import BINNED, RANKED, RAW, SORTED
 from fasttree.data.entries import code_of, index_of, make_entry, signed, unsigned
@@ -17,6 +17,7 @@ from fasttree.growth.screen import BLOCK_ROWS, MIN_FEATURES, bound_features
 from fasttree.growth.sorting import copy_into, sort_entries
 from fasttree.growth.state import BOUND, ESTIMATE, NO_HISTOGRAM
 
+ROWS_AHEAD = 32
 WINDOW_ROWS_PER_CODE = 4  # with more, counting a binned feature is cheaper than sorting its window
 
 
@@ -101,11 +102,15 @@ class DenseSource(NamedTuple):
             self.difference_words[word] = difference
 
     @inlined
+    def binned_code(self: Any, rows: np.ndarray, place: int, position: int) -> int:
+        prefetch(self.binned[rows[unsigned(place + ROWS_AHEAD)]], position)
+        return signed(self.binned[rows[unsigned(place)], unsigned(position)])
+
+    @inlined
     def code_at(self: Any, column: Column, row: Any) -> int:
         """Return a row's code. That of a SORTED feature must be in the tile."""
         if column.storage == BINNED:
-            code = signed(self.binned[row, unsigned(column.position)]) << column.shift
-            return min(code, column.missing_code)
+            return signed(self.binned[row, unsigned(column.position)])
         if column.storage == RANKED:
             return signed(self.ranks[row, unsigned(column.position)])
         value = self.tile[self.place_in_tile[row], unsigned(column.position)]
@@ -125,7 +130,11 @@ class DenseSource(NamedTuple):
 
     @helper
     def list_rows(self: Any, column: Column, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
-        for place in range(len(rows)):
+        storage, position, shift, missing_code = column
+        for place in range(len(rows) if storage == BINNED else 0):
+            code = min(self.binned_code(rows, place, position) << shift, missing_code)
+            out[place] = make_entry(code, rows[place])
+        for place in range(0 if storage == BINNED else len(rows)):
             out[place] = make_entry(self.code_at(column, rows[place]), rows[place])
         return span(out, 0, len(rows))
 
@@ -169,9 +178,9 @@ class DenseSource(NamedTuple):
             return self.gather_window(rows, split.feature, window, scratch)
         is_countable = storage == BINNED and criterion.scans_bins()
         if is_countable and _counting_is_cheaper(len(rows), n_codes, criterion.n_channels()):
-            for row in rows:
-                code = signed(self.binned[row, unsigned(position)])
-                count_row(criterion, signed(row), scratch.bins, code)
+            for place in range(len(rows)):
+                code = self.binned_code(rows, place, signed(position))
+                count_row(criterion, signed(rows[place]), scratch.bins, code)
             entries = list_occupied(scratch.bins, criterion.width, n_codes, scratch.entries)
             return Gathered(entries, scratch.bins, EVERY_CUT, True, True)
         entries = self.list_rows(self.column_of(split.feature, False), rows, scratch.entries)
@@ -227,26 +236,31 @@ class DenseSource(NamedTuple):
         node, feature = worker.builder.pending[at], self.features[split.feature]
         rows, goes_left = worker.builder.rows[node.start : node.end], worker.builder.goes_left
         storage, position, missing_code = feature.storage, feature.position, feature.missing_code
+        missing_left = split.missing_left != 0
         last_left, exact = code_of(split.lower), self.column_of(split.feature, False)
         if storage == SORTED and not node.is_tiled:
             for entry in self.sorted_lists[position, node.start : node.end]:
-                goes_left[index_of(entry)] = side_of(code_of(entry), last_left, missing_code, split)
+                goes_left[index_of(entry)] = side_of(code_of(entry), last_left, missing_code, missing_left)
         elif storage == RAW:
             for row in rows:
                 value = np.float64(self.raw[row, unsigned(position)])
                 code = (value > split.threshold) + missing_code * np.isnan(value)
-                goes_left[row] = side_of(code, last_left, missing_code, split)
+                goes_left[row] = side_of(code, last_left, missing_code, missing_left)
         elif feature.is_categorical:
             for row in rows:
                 goes_left[row] = worker.scratch.level_goes_left[self.code_at(exact, row)]
-        else:
-            rough = self.column_of(split.feature, len(rows) > BLOCK_ROWS)
-            doubtful = last_left >> rough.shift << rough.shift if rough.shift else -1
-            for row in rows:
-                code = self.code_at(rough, row)
+        elif storage == BINNED or (feature.rough_shift and len(rows) > BLOCK_ROWS):
+            _, rough_position, shift, _ = self.column_of(split.feature, True)
+            last_rough, missing_rough = last_left >> shift, (missing_code - 1 >> shift) + 1
+            doubtful = last_rough if shift else -1
+            for place in range(len(rows)):
+                row, code = rows[place], self.binned_code(rows, place, rough_position)
+                goes_left[row] = side_of(code, last_rough, missing_rough, missing_left)
                 if code == doubtful:
-                    code = signed(self.ranks[row, unsigned(position)])
-                goes_left[row] = side_of(code, last_left, missing_code, split)
+                    goes_left[row] = self.ranks[row, unsigned(position)] <= last_left
+        else:
+            for row in rows:
+                goes_left[row] = side_of(self.code_at(exact, row), last_left, missing_code, missing_left)
 
 
 @inlined

@@ -58,6 +58,6 @@ def divide(
 
 
 @inlined
-def side_of(code: int, last_left_code: int, missing_code: int, split: Any) -> bool:
+def side_of(code: int, last_left_code: int, missing_code: int, missing_left: bool) -> bool:
     """Tell whether a numeric split sends `code` left."""
-    return (code <= last_left_code) | ((code == missing_code) & (split.missing_left != 0))
+    return (code <= last_left_code) | ((code == missing_code) & missing_left)
