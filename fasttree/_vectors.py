@@ -156,14 +156,21 @@ def where(mask: Vector, if_true: Vector, if_false: Vector) -> Vector:
     return np.where(mask, if_true, if_false)
 
 
-def _emit_any_lane(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
-    bits = builder.bitcast(*arguments, ir.IntType(VECTOR_LENGTH))
-    return builder.icmp_unsigned("!=", bits, bits.type(0))
+def _emit_bits_of(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
+    return builder.zext(builder.bitcast(*arguments, ir.IntType(VECTOR_LENGTH)), ir.IntType(64))
 
 
-@instruction(types.boolean, _emit_any_lane)
-def any_lane(mask: Vector) -> bool:
-    return bool(mask.any())
+@instruction(types.int64, _emit_bits_of)
+def bits_of(mask: Vector) -> int:
+    """Return a bit for each lane in which a comparison held."""
+    return int(np.packbits(mask, bitorder="little")[0])
+
+
+@instruction(
+    types.float64, lambda context, builder, signature, pair: builder.extract_element(*pair)
+)
+def lane_of(vector: Vector, lane: int) -> float:
+    return float(vector[lane])
 
 
 def _choosing(symbol: str) -> Callable:

@@ -8,17 +8,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttree._instructions import VECTOR_LENGTH, add_pair
+from fasttree._instructions import VECTOR_LENGTH, add_pair, prefetch
 from fasttree._jit import helper, inlined
-from fasttree._vectors import Vector, any_lane, larger, load, smaller, spread, store, unzip, where
+from fasttree._vectors import (
+    Vector,
+    bits_of,
+    lane_of,
+    larger,
+    largest,
+    load,
+    smaller,
+    spread,
+    store,
+    unzip,
+    where,
+)
 from fasttree.data.entries import signed, unsigned
+from fasttree.growth.state import BOUND, ESTIMATE, GAP_HIGH, GAP_LOW, HIGH, LOW, TARGET
 
 MAX_PAIRED_ROWS = 64
 MAX_BINS = 256
+ROWS_AHEAD = 16
 MAX_CHANNELS = (
     24  # in a node; a scan costs the same for any number of classes, and a bound does not
 )
-PLANE = (1 + MAX_BINS) * VECTOR_LENGTH  # a vector for each bin; bin 0 is for missing values
+PLANE = (2 + MAX_BINS) * VECTOR_LENGTH  # a vector for each bin; bin 0 is for missing values
 
 
 class Grid(NamedTuple):
@@ -72,14 +86,14 @@ def bound_by_pairs(worker: Any, n_rows: int) -> Vector:
                     left = where(is_left, left + arrays.amounts[index, place], left)
                 gain = gain + criterion.gain_bound(left, weight, criterion.means[index], whole)
             best, total = larger(best, _if_allowed(worker, weight, gain)), total + code
-        if not any_lane(total != total):
+        if not bits_of(total != total):
             return best
         for at in range(0, n_rows * VECTOR_LENGTH, VECTOR_LENGTH):  # once more, with them first
             store(block, at, larger(load(block, at), -1.0))
 
 
 @helper
-def tally_block(worker: Any, rows: np.ndarray, n_lanes: int, grid: Grid) -> None:
+def tally_block(worker: Any, rows: np.ndarray, lanes: int, grid: Grid) -> None:
     """Add each cell's weight and amount, side by side, to its bin in its channel's plane."""
     arrays, criterion, draws = (
         worker.scratch.screen,
@@ -96,41 +110,93 @@ def tally_block(worker: Any, rows: np.ndarray, n_lanes: int, grid: Grid) -> None
     for place in range(len(rows)):
         for output in range(criterion.n_outputs()):
             cell = criterion.cell(signed(rows[place]), output, criterion.centre)
-            _tally_lanes(arrays, place, cell, 0)
-            if n_lanes > VECTOR_LENGTH // 2:
-                _tally_lanes(arrays, place, cell, VECTOR_LENGTH // 2)
-
-
-@inlined
-def _tally_lanes(arrays: Any, place: int, cell: tuple, first_lane: int) -> None:
-    _, weight, channel, amount = cell
-    for lane in range(first_lane, first_lane + VECTOR_LENGTH // 2):
-        at = signed(arrays.bins[unsigned(place * VECTOR_LENGTH + lane)]) * VECTOR_LENGTH + lane
-        add_pair(arrays.tallies, 2 * (signed(channel) * PLANE + at), (weight, amount))
+            for lane in range(VECTOR_LENGTH):
+                if lanes >> lane & 1:
+                    code = signed(arrays.bins[unsigned(place * VECTOR_LENGTH + lane)])
+                    _tally(arrays.tallies, cell, code, lane)
 
 
 @helper
-def bound_by_bins(
-    worker: Any, node: Any, rows: np.ndarray, grid: Grid
-) -> tuple[Vector, Vector, Vector, Vector]:
-    """Return a bound on all cuts, one on those between bins, and the window's first and last code."""
+def tally_codes(
+    worker: Any, rows: np.ndarray, lanes: int, columns: Vector, last_codes: Vector
+) -> None:
+    """Do the work of loading and tallying straight from `columns` of the binned matrix."""
+    tallies, criterion, binned = (
+        worker.scratch.screen.tallies,
+        worker.criterion,
+        worker.source.binned,
+    )
+    for place in range(len(rows)):
+        prefetch(
+            binned[rows[unsigned(min(place + ROWS_AHEAD, len(rows) - 1))]], int(lane_of(columns, 0))
+        )
+        codes = binned[rows[place]]
+        for output in range(criterion.n_outputs()):
+            cell = criterion.cell(signed(rows[place]), output, criterion.centre)
+            for lane in range(VECTOR_LENGTH):
+                if lanes >> lane & 1:
+                    _tally(
+                        tallies,
+                        cell,
+                        1 + signed(codes[unsigned(int(lane_of(columns, lane)))]),
+                        lane,
+                    )
+    for lane in range(VECTOR_LENGTH):  # a missing code follows the last, and belongs in bin 0
+        for index in range(criterion.n_channels()):
+            first = 2 * (signed(criterion.channels[index]) * PLANE + lane)
+            at = unsigned(first + 2 * VECTOR_LENGTH * (int(lane_of(last_codes, lane)) + 2))
+            add_pair(tallies, first, (tallies[at], tallies[at + unsigned(1)]))
+            tallies[at] = tallies[at + unsigned(1)] = 0.0
+
+
+@inlined
+def _tally(tallies: np.ndarray, cell: tuple, code: int, lane: int) -> None:
+    _, weight, channel, amount = cell
+    add_pair(tallies, 2 * (signed(channel) * PLANE + code * VECTOR_LENGTH + lane), (weight, amount))
+
+
+@helper
+def bound_by_bins(worker: Any, node: Any, rows: np.ndarray, grid: Grid, first: int) -> None:
+    """Turn the tallies into the findings from place `first` on."""
     criterion, arrays = worker.criterion, worker.scratch.screen
     _take_tallies(criterion, arrays, grid.n_bins)
-    bound = estimate = last = spread(0.0)
-    first = spread(grid.n_bins)
-    for missing_left in range(2 if any_lane(load(arrays.sums, 0) > 0.0) else 1):
+    estimate, is_drawn = spread(0.0), worker.rules.max_features < len(worker.source.features)
+    for missing_left in range(2 if bits_of(load(arrays.sums, 0) > 0.0) else 1):
         for index in range(criterion.n_channels()):
-            estimate = larger(estimate, _walk_bins(worker, rows, grid, index, float(missing_left)))
-        guess = guess_from(criterion, estimate, node.tolerance / criterion.scale)
-        for code in range(1, grid.n_bins + 1):
-            reach = load(arrays.gains, grid.is_coarse * PLANE + code * VECTOR_LENGTH)
-            bound = larger(bound, reach)
-            first = smaller(first, where(reach > guess, code, np.inf))
-            last = larger(last, where(reach > guess, code, 0.0))
-    # The window takes in the bin after the last hopeful cut, and a value to spare at either end.
-    low = (grid.origin + (first - 1.0) / grid.density - 1.0) * grid.unit
-    high = (grid.origin + (last + 1.0) / grid.density + 1.0) * grid.unit
-    return where(grid.unit > grid.density, bound, estimate), estimate, low, high
+            estimate = larger(estimate, _walk_bins(worker, rows, grid, index, missing_left))
+    # Features that threads may search apart must not depend on one another's estimates.
+    target = spread(largest(estimate)) if is_drawn else estimate
+    guess = guess_from(criterion, target, node.tolerance / criterion.scale)
+    lanes = bits_of(guess > 0.0)
+    bound, low = where(guess > 0.0, guess, np.inf), spread(grid.n_bins)
+    last = before_gap = after_gap = spread(0.0)
+    for code in range(1, grid.n_bins + 1):
+        reach = load(arrays.reaches, code * VECTOR_LENGTH)
+        if bits_of(reach > guess) & lanes:
+            bound, hopeful = larger(bound, reach), where(reach > guess, code, np.nan)
+            is_widest = hopeful - larger(last, low) > after_gap - before_gap
+            before_gap = where(is_widest, last, before_gap)
+            after_gap = where(is_widest, code, after_gap)
+            low, last = smaller(hopeful, low), larger(hopeful, last)
+    bound = where(grid.unit > grid.density, bound, estimate)
+    findings = arrays.findings
+    store(findings[BOUND], first, bound * criterion.scale)
+    store(findings[ESTIMATE], first, estimate * criterion.scale)
+    store(findings[TARGET], first, target * criterion.scale)
+    store(findings[LOW], first, _first_code(grid, low))
+    store(findings[GAP_LOW], first, _last_code(grid, before_gap))
+    store(findings[GAP_HIGH], first, _first_code(grid, after_gap))
+    store(findings[HIGH], first, _last_code(grid, larger(last, low)))
+
+
+@inlined
+def _first_code(grid: Grid, code: Vector) -> Vector:
+    return (grid.origin + (code - 1.0) / grid.density - 1.0) * grid.unit
+
+
+@inlined
+def _last_code(grid: Grid, code: Vector) -> Vector:
+    return (grid.origin + (code + 1.0) / grid.density + 1.0) * grid.unit
 
 
 @inlined
@@ -149,9 +215,7 @@ def _take_tallies(criterion: Any, arrays: Any, n_bins: int) -> None:
 
 
 @inlined
-def _walk_bins(
-    worker: Any, rows: np.ndarray, grid: Grid, index: int, missing_left: float
-) -> Vector:
+def _walk_bins(worker: Any, rows: np.ndarray, grid: Grid, index: int, missing_left: int) -> Vector:
     """Add one channel's part to the `gains` after each bin, and to their bounds within it.
 
     Return the best allowed gain so far. No part is negative, so the last channel's is the highest.
@@ -169,7 +233,8 @@ def _walk_bins(
         bin_weight, amount = load(sums, at), load(sums, plane + at)
         weight, left = weight + bin_weight, left + amount
         gain = criterion.gain_bound(left, weight, mean, whole)
-        best = larger(best, _if_allowed(worker, weight, _add(arrays.gains, at, gain, index)))
+        reach = _add(arrays.gains, at, gain, index)
+        best = larger(best, _if_allowed(worker, weight, reach))
         if grid.is_coarse:
             # A gain is convex in the left sums. So no cut inside the bin beats the four corners at
             # which its rows, taken as extreme as any in the node, lie on one side or the other.
@@ -178,7 +243,10 @@ def _walk_bins(
             no_highs = criterion.gain_bound(left - highs * high, weight - highs, mean, whole)
             no_lows = criterion.gain_bound(left - lows * low, weight - lows, mean, whole)
             corner = larger(larger(before, gain), larger(no_highs, no_lows))
-            _add(arrays.gains, PLANE + at, corner, index)
+            reach = _add(arrays.gains, PLANE + at, corner, index)
+        store(
+            arrays.reaches, at, larger(reach, load(arrays.reaches, at)) if missing_left else reach
+        )
     return best
 
 

@@ -38,7 +38,9 @@ def advance(
             _open_children(worker, log)
         if steps & SEARCH and _any_open(builder):
             worker.source.follow_split(worker, first, last)
-        for side in range(builder.progress.n_children):  # one at a time, while its rows are in cache
+        for side in range(
+            builder.progress.n_children
+        ):  # one at a time, while its rows are in cache
             if steps & SEARCH and builder.pending[builder.children[side]].is_open:
                 search_node(worker, side, first, last)
             if steps & COMMIT:
@@ -153,9 +155,9 @@ def _commit(worker: Any, log: Any, side: int) -> None:
         return
     split = candidates[chosen]
     _log_split(worker, log, side, split)
-    worker.source.mark_sides(worker, at, split)
+    sides, is_by_row = worker.source.mark_sides(worker, at, split)
     rows = builder.rows[node.start : node.end]
-    node.middle = node.start + partition(rows, builder.goes_left, worker.scratch.spare_rows)
+    node.middle = node.start + partition(rows, sides, is_by_row, worker.scratch.spare_rows)
     node.feature, node.gain = split.feature, split.gain
 
 

@@ -4,18 +4,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttree._instructions import prefetch, span
+from fasttree._instructions import VECTOR_LENGTH, prefetch, span
 from fasttree._jit import helper, inlined
+from fasttree._vectors import bits_of, load
 from fasttree.data.encoding import BINNED, RANKED, RAW, SORTED
 from fasttree.data.entries import code_of, index_of, make_entry, signed, unsigned
 from fasttree.growth.groups import make_tile
 from fasttree.growth.histogram import count_levels, count_row, list_occupied, update_histograms
-from fasttree.growth.partition import divide, partition, side_of
+from fasttree.growth.partition import collect, partition, side_of
 from fasttree.growth.random_cut import cut_at_random
 from fasttree.growth.scan import EVERY_CUT, Gathered, is_constant
 from fasttree.growth.screen import BLOCK_ROWS, MIN_FEATURES, bound_features
 from fasttree.growth.sorting import copy_into, sort_entries
-from fasttree.growth.state import BOUND, ESTIMATE, NO_HISTOGRAM
+from fasttree.growth.state import (
+    BOUND,
+    ESTIMATE,
+    GAP_HIGH,
+    GAP_LOW,
+    HIGH,
+    LOW,
+    NO_HISTOGRAM,
+    TARGET,
+)
 
 ROWS_AHEAD = 32
 WINDOW_ROWS_PER_CODE = 4  # with more, counting a binned feature is cheaper than sorting its window
@@ -66,7 +76,7 @@ class DenseSource(NamedTuple):
                 entries = span(column, progress.start, progress.end)
                 # A constant slice is left as it is: any part of it still reads as constant.
                 if not is_constant(entries):
-                    partition(entries, builder.goes_left, worker.scratch.spare)
+                    partition(entries, builder.goes_left, True, worker.scratch.spare)
         update_histograms(worker, first, last)
 
     @helper
@@ -103,7 +113,7 @@ class DenseSource(NamedTuple):
 
     @inlined
     def binned_code(self: Any, rows: np.ndarray, place: int, position: int) -> int:
-        prefetch(self.binned[rows[unsigned(place + ROWS_AHEAD)]], position)
+        prefetch(self.binned[rows[unsigned(min(place + ROWS_AHEAD, len(rows) - 1))]], position)
         return signed(self.binned[rows[unsigned(place)], unsigned(position)])
 
     @inlined
@@ -148,11 +158,12 @@ class DenseSource(NamedTuple):
         for place in range(len(features) if is_listed or self.has_categories else 0):
             feature = self.features[features[place]]
             if feature.is_categorical or (is_listed and feature.storage == SORTED):
-                findings[BOUND, place], findings[ESTIMATE, place] = np.inf, 0.0
+                findings[BOUND, place] = np.inf
+                findings[ESTIMATE, place] = findings[TARGET, place] = 0.0
         return True
 
     @inlined
-    def gather(self: Any, worker: Any, at: int, split: Any, window: tuple) -> Gathered:
+    def gather(self: Any, worker: Any, at: int, split: Any, window: int) -> Gathered:
         """Put a node's rows or bins in order of `split.feature`, the cheapest way there is.
 
         Only the cuts between the two codes of `window` need be offered.
@@ -173,7 +184,7 @@ class DenseSource(NamedTuple):
             n_left = cut_at_random(self.raw[:, position], rows, node.seed, split, scratch)
             entries = span(scratch.entries, 0, len(rows))
             return Gathered(entries, scratch.bins, (n_left - 1, n_left), False, False)
-        is_narrow = 2 * (window[1] - window[0]) < n_codes
+        is_narrow = window >= 0
         if is_narrow and (storage != BINNED or len(rows) < WINDOW_ROWS_PER_CODE * n_codes):
             return self.gather_window(rows, split.feature, window, scratch)
         is_countable = storage == BINNED and criterion.scans_bins()
@@ -192,23 +203,38 @@ class DenseSource(NamedTuple):
 
     @helper
     def gather_window(
-        self: Any, rows: np.ndarray, index: int, window: tuple, scratch: Any
+        self: Any, rows: np.ndarray, index: int, window: int, scratch: Any
     ) -> Gathered:
         """Sort only the rows in `window`. For the others, rough codes are enough."""
         rough, exact = self.column_of(index, len(rows) > BLOCK_ROWS), self.column_of(index, False)
-        low = int(max(window[0], 0.0)) >> rough.shift << rough.shift
-        end = min((int(window[1]) >> rough.shift) + 1 << rough.shift, rough.missing_code)
+        findings, shift, missing_code = scratch.screen.findings, rough.shift, rough.missing_code
+        low = int(max(findings[LOW, window], 0.0)) >> shift << shift
+        end = min((int(findings[HIGH, window]) >> shift) + 1 << shift, missing_code)
+        gap = (int(findings[GAP_LOW, window]) >> shift) + 1 << shift
+        gap_end = int(max(findings[GAP_HIGH, window], 0.0)) >> shift << shift
+        if gap >= gap_end:
+            gap = gap_end = end
         self.list_rows(rough, rows, scratch.spare)
-        first, last = divide(
-            scratch.spare, len(rows), low, end, rough.missing_code, scratch.entries
+        first = collect(scratch.spare, len(rows), 0, low, scratch.entries, 0)
+        before_gap = collect(scratch.spare, len(rows), low, gap, scratch.entries, first)
+        after_gap = collect(scratch.spare, len(rows), gap, gap_end, scratch.entries, before_gap)
+        last = collect(scratch.spare, len(rows), gap_end, end, scratch.entries, after_gap)
+        n_present = collect(scratch.spare, len(rows), end, missing_code, scratch.entries, last)
+        collect(
+            scratch.spare, len(rows), missing_code, missing_code + 1, scratch.entries, n_present
         )
-        inside = span(scratch.entries, first, last)
-        for place in range(len(inside) if rough.shift else 0):
-            row = index_of(inside[place])
-            inside[place] = make_entry(self.code_at(exact, unsigned(row)), row)
-        sort_entries(inside, scratch.spare, scratch.digit_counts)
+        for place in range(before_gap, after_gap):
+            scratch.entries[unsigned(place)] = make_entry(
+                gap, index_of(scratch.entries[unsigned(place)])
+            )
+        for start, stop in ((first, before_gap), (after_gap, last)):
+            inside = span(scratch.entries, start, stop)
+            for place in range(len(inside) if shift else 0):
+                row = index_of(inside[place])
+                inside[place] = make_entry(self.code_at(exact, unsigned(row)), row)
+            sort_entries(inside, scratch.spare, scratch.digit_counts)
         entries = span(scratch.entries, 0, len(rows))
-        has_higher = last < len(rows) and code_of(entries[unsigned(last)]) < rough.missing_code
+        has_higher = last < n_present
         return Gathered(entries, scratch.bins, (first, last - has_higher), False, False)
 
     @helper
@@ -231,36 +257,59 @@ class DenseSource(NamedTuple):
         pass
 
     @helper
-    def mark_sides(self: Any, worker: Any, at: int, split: Any) -> None:
-        """Set `goes_left` for each of the node's rows."""
+    def mark_sides(self: Any, worker: Any, at: int, split: Any) -> tuple[np.ndarray, bool]:
+        """Return the `sides` of the node's rows, and whether they are by row; see `partition`."""
         node, feature = worker.builder.pending[at], self.features[split.feature]
-        rows, goes_left = worker.builder.rows[node.start : node.end], worker.builder.goes_left
-        storage, position, missing_code = feature.storage, feature.position, feature.missing_code
+        rows, goes_left = span(worker.builder.rows, node.start, node.end), worker.builder.goes_left
+        last_left, missing_code = code_of(split.lower), feature.missing_code
         missing_left = split.missing_left != 0
-        last_left, exact = code_of(split.lower), self.column_of(split.feature, False)
-        if storage == SORTED and not node.is_tiled:
-            for entry in self.sorted_lists[position, node.start : node.end]:
-                goes_left[index_of(entry)] = side_of(code_of(entry), last_left, missing_code, missing_left)
+        column = self.column_of(split.feature, len(rows) > BLOCK_ROWS)
+        if feature.storage == SORTED and not node.is_tiled:
+            for entry in span(self.sorted_lists[feature.position], node.start, node.end):
+                goes_left[index_of(entry)] = side_of(
+                    code_of(entry), last_left, missing_code, missing_left
+                )
+            return goes_left, True
+        if feature.is_categorical:
+            for row in rows:
+                goes_left[row] = worker.scratch.level_goes_left[self.code_at(column, row)]
+            return goes_left, True
+        limit, last = float(last_left >> column.shift), float(missing_code - 1 >> column.shift)
+        if feature.storage == RAW:
+            limit, last = split.threshold, np.inf
+        values, sides = worker.scratch.screen.block, worker.scratch.sides
+        for start in range(0, len(rows), BLOCK_ROWS):
+            part = span(rows, start, min(start + BLOCK_ROWS, len(rows)))
+            self.read_column(column, part, values)
+            for first in range(0, len(part), VECTOR_LENGTH):
+                vector = load(values, first)
+                bits = bits_of(vector <= limit) | ~bits_of(vector <= last) * missing_left
+                if column.shift and bits_of(vector == limit):  # only their ranks can tell
+                    for place in range(first, min(first + VECTOR_LENGTH, len(part))):
+                        if values[place] == limit:
+                            is_right = self.ranks[part[place], feature.position] > last_left
+                            bits ^= is_right << place - first
+                sides[unsigned(start + first >> 3)] = bits & 0xFF
+        return sides, False
+
+    @inlined
+    def read_column(self: Any, column: Column, rows: np.ndarray, out: np.ndarray) -> None:
+        storage, position = column.storage, unsigned(column.position)
+        if storage == BINNED:
+            _read_column(self.binned, position, rows, out)
+        elif storage == RANKED:
+            _read_column(self.ranks, position, rows, out)
         elif storage == RAW:
-            for row in rows:
-                value = np.float64(self.raw[row, unsigned(position)])
-                code = (value > split.threshold) + missing_code * np.isnan(value)
-                goes_left[row] = side_of(code, last_left, missing_code, missing_left)
-        elif feature.is_categorical:
-            for row in rows:
-                goes_left[row] = worker.scratch.level_goes_left[self.code_at(exact, row)]
-        elif storage == BINNED or (feature.rough_shift and len(rows) > BLOCK_ROWS):
-            _, rough_position, shift, _ = self.column_of(split.feature, True)
-            last_rough, missing_rough = last_left >> shift, (missing_code - 1 >> shift) + 1
-            doubtful = last_rough if shift else -1
-            for place in range(len(rows)):
-                row, code = rows[place], self.binned_code(rows, place, rough_position)
-                goes_left[row] = side_of(code, last_rough, missing_rough, missing_left)
-                if code == doubtful:
-                    goes_left[row] = self.ranks[row, unsigned(position)] <= last_left
+            _read_column(self.raw, position, rows, out)
         else:
-            for row in rows:
-                goes_left[row] = side_of(self.code_at(exact, row), last_left, missing_code, missing_left)
+            for place in range(len(rows)):
+                out[place] = self.tile[self.place_in_tile[rows[place]], position]
+
+
+@inlined
+def _read_column(matrix, position, rows, out):
+    for place in range(len(rows)):
+        out[place] = matrix[rows[place], position]
 
 
 @inlined

@@ -10,7 +10,7 @@ import numpy as np
 
 from fasttree._instructions import VECTOR_LENGTH, span
 from fasttree._jit import helper, inlined
-from fasttree._vectors import LANES, Vector, any_lane, largest, load, pick, spread, store, where
+from fasttree._vectors import LANES, Vector, bits_of, largest, load, pick, spread, store, where
 from fasttree.data.encoding import BINNED, RANKED, RAW, SORTED
 from fasttree.data.entries import code_of, index_of, signed, unsigned
 from fasttree.growth.scan import is_constant
@@ -81,7 +81,7 @@ def _load_matrix(
     """Fill the lanes of one storage. Tell whether `out` has been written to by now."""
     storages, columns, last_values = found_at
     is_here = storages == storage
-    if not any_lane(is_here):
+    if not bits_of(is_here):
         return is_written
     columns = where(is_here, columns, 0.0)
     for place in range(len(rows)):

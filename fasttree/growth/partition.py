@@ -7,8 +7,6 @@ The partition is stable, so a sorted list stays sorted in both halves and is nev
     afterwards      4  3  1| 0  2
 """
 
-from typing import Any
-
 import numpy as np
 
 from fasttree._instructions import VECTOR_LENGTH, mask_below, span, store_chosen
@@ -18,43 +16,47 @@ from fasttree.growth.sorting import copy_into
 
 
 @inlined
-def partition(items: np.ndarray, goes_left: np.ndarray, spare: np.ndarray) -> int:
-    """Move the rows, or entries, that go left to the front. Return how many they are."""
+def partition(items: np.ndarray, sides: np.ndarray, is_by_row: bool, spare: np.ndarray) -> int:
+    """Move the rows, or entries, that go left to the front. Return how many they are.
+
+    `sides` has a byte for each row of the table, or else a bit for each item, set for the left.
+    """
     n_left, n_whole = 0, len(items) & -VECTOR_LENGTH
     for start in range(0, n_whole, VECTOR_LENGTH):
         bits = 0
-        for lane in range(VECTOR_LENGTH):
-            bits |= signed(goes_left[index_of(signed(items[unsigned(start + lane)]))]) << lane
+        if is_by_row:
+            for lane in range(VECTOR_LENGTH):
+                bits |= signed(sides[index_of(signed(items[unsigned(start + lane)]))]) << lane
+        else:
+            bits = signed(sides[unsigned(start >> 3)])
         store_chosen((items, start), (spare, start - n_left), ~bits)
         n_left += store_chosen((items, start), (items, n_left), bits)
     for place in range(n_whole, len(items)):
         # Each item is written to both sides and one side advances: there is no branch to guess.
         item = items[unsigned(place)]
         items[unsigned(n_left)] = spare[unsigned(place - n_left)] = item
-        n_left += signed(goes_left[index_of(signed(item))])
+        if is_by_row:
+            n_left += signed(sides[index_of(signed(item))])
+        else:
+            n_left += signed(sides[unsigned(place >> 3)]) >> (place & 7) & 1
     copy_into(spare, span(items, n_left, len(items)))
     return n_left
 
 
 @helper
-def divide(
-    entries: np.ndarray, n_entries: int, low: int, end: int, missing_code: int, out: np.ndarray
-) -> tuple[int, int]:
-    """Copy out the entries below `low`, those from there up to `end`, the higher, and the missing.
+def collect(
+    entries: np.ndarray, n_entries: int, low: int, end: int, out: np.ndarray, n_out: int
+) -> int:
+    """Append to `out` the entries with codes from `low` up to `end`, and return its new length.
 
-    Return where the second part begins and ends. Both arrays have a vector's length to spare.
+    No entry is collected twice. Both arrays have a vector's length to spare.
     """
-    n_out = first = last = lowest = 0
-    for part, limit in enumerate((low, end, missing_code, missing_code + 1)):
-        for start in range(
-            0, n_entries if lowest < limit and n_out < n_entries else 0, VECTOR_LENGTH
-        ):
-            bits = mask_below(entries, start, make_entry(limit, 0))
-            bits &= ~mask_below(entries, start, make_entry(lowest, 0))
-            bits &= (1 << min(n_entries - start, VECTOR_LENGTH)) - 1
-            n_out += store_chosen((entries, start), (out, n_out), bits)
-        first, last, lowest = n_out if part == 0 else first, n_out if part == 1 else last, limit
-    return first, last
+    for start in range(0, n_entries if low < end and n_out < n_entries else 0, VECTOR_LENGTH):
+        bits = mask_below(entries, start, make_entry(end, 0))
+        bits &= ~mask_below(entries, start, make_entry(low, 0))
+        bits &= (1 << min(n_entries - start, VECTOR_LENGTH)) - 1
+        n_out += store_chosen((entries, start), (out, n_out), bits)
+    return n_out
 
 
 @inlined

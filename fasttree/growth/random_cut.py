@@ -7,7 +7,7 @@ import numpy as np
 from fasttree._jit import helper, inlined
 from fasttree.data.encoding import RAW_MISSING_CODE
 from fasttree.data.entries import make_entry, signed, unsigned
-from fasttree.growth.partition import divide
+from fasttree.growth.partition import collect
 from fasttree.growth.seeds import THRESHOLD, hashed
 
 _LARGEST = float(np.finfo(np.float64).max)
@@ -41,7 +41,11 @@ def cut_at_random(values: np.ndarray, rows: np.ndarray, seed: int, split: Any, s
             RAW_MISSING_CODE if np.isnan(gathered[place]) else signed(gathered[place] > threshold)
         )
         unordered[place] = make_entry(code, rows[place])
-    n_left, _ = divide(unordered, len(rows), 1, RAW_MISSING_CODE, RAW_MISSING_CODE, scratch.entries)
+    n_left = collect(unordered, len(rows), 0, 1, scratch.entries, 0)
+    n_present = collect(unordered, len(rows), 1, RAW_MISSING_CODE, scratch.entries, n_left)
+    collect(
+        unordered, len(rows), RAW_MISSING_CODE, RAW_MISSING_CODE + 1, scratch.entries, n_present
+    )
     return n_left
 
 

@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from fasttree._instructions import VECTOR_LENGTH, span
+from fasttree._instructions import VECTOR_LENGTH, count_bits, span
 from fasttree._jit import helper, inlined
 from fasttree._vectors import (
     LANES,
     Vector,
+    bits_of,
+    lane_of,
     larger,
     largest,
     load,
@@ -23,6 +25,7 @@ from fasttree._vectors import (
     store,
     where,
 )
+from fasttree.data.encoding import RANKED, SORTED
 from fasttree.data.entries import signed, unsigned
 from fasttree.growth.bounds import (
     MAX_BINS,
@@ -33,11 +36,12 @@ from fasttree.growth.bounds import (
     bound_by_pairs,
     prepare_pairs,
     tally_block,
+    tally_codes,
 )
-from fasttree.growth.groups import LAST_VALUE, UNIT, load_group
+from fasttree.growth.groups import COLUMN, LAST_VALUE, STORAGE, UNIT, load_group
 from fasttree.growth.random_cut import draw_threshold
 from fasttree.growth.seeds import PRIORITY, hashed
-from fasttree.growth.state import BOUND, ESTIMATE, HIGH, LOW
+from fasttree.growth.state import BOUND, ESTIMATE, HIGH, TARGET
 
 BLOCK_ROWS = 256  # a larger node is loaded a block at a time, and with rough ranks
 MIN_FEATURES = 3
@@ -57,6 +61,7 @@ def screen(worker: Any, node: Any, features: np.ndarray, may_bound: bool) -> int
         for first in range(0, len(features), VECTOR_LENGTH):
             store(findings[BOUND], first, spread(np.inf))
             store(findings[ESTIMATE], first, spread(0.0))
+            store(findings[TARGET], first, spread(0.0))
     return _most_promising(findings[ESTIMATE], node, features)
 
 
@@ -77,7 +82,6 @@ def _most_promising(estimates: np.ndarray, node: Any, features: np.ndarray) -> i
 @helper
 def bound_features(worker: Any, node: Any, features: np.ndarray) -> None:
     """Screen `features`, which begin the scratch's shortlist."""
-    findings, scale = worker.scratch.screen.findings, worker.criterion.scale
     rows = span(worker.builder.rows, node.start, node.end)
     if len(rows) <= MAX_PAIRED_ROWS:
         prepare_pairs(worker, rows)
@@ -85,44 +89,47 @@ def bound_features(worker: Any, node: Any, features: np.ndarray) -> None:
         n_lanes = min(VECTOR_LENGTH, len(features) - first)
         listed = load(worker.scratch.shortlist, first)
         group = where(load(LANES, 0) <= n_lanes - 1, listed, features[first])
-        bound, estimate, low, high = _screen_group(worker, node, rows, group, n_lanes)
-        store(findings[BOUND], first, bound * scale)
-        store(findings[ESTIMATE], first, estimate * scale)
-        store(findings[LOW], first, low)
-        store(findings[HIGH], first, high)
+        _screen_group(worker, node, group, (1 << n_lanes) - 1, first)
 
 
 @inlined
-def _screen_group(
-    worker: Any, node: Any, rows: np.ndarray, group: Vector, n_lanes: int
-) -> tuple[Vector, Vector, Vector, Vector]:
-    """Return the group's findings, from pairs of rows or from bins, whichever is cheaper."""
-    n_rows, draws = len(rows), worker.rules.draws_thresholds
-    is_loaded_once, block = n_rows <= BLOCK_ROWS, worker.scratch.screen.block
+def _screen_group(worker: Any, node: Any, group: Vector, lanes: int, first: int) -> None:
+    """Fill the findings from place `first` on, from pairs of rows or from bins as is cheaper."""
+    rows, draws = span(worker.builder.rows, node.start, node.end), worker.rules.draws_thresholds
+    n_rows, arrays = len(rows), worker.scratch.screen
+    is_loaded_once, is_tallied = n_rows <= BLOCK_ROWS, False
     directory = worker.source.directory if is_loaded_once else worker.source.rough_directory
     lowest, highest, unit = spread(np.inf), spread(-np.inf), spread(1.0)
     for start in range(0, n_rows if is_loaded_once or draws else 0, BLOCK_ROWS):
         part = span(rows, start, min(start + BLOCK_ROWS, n_rows))
         load_group(worker, node, directory, group, part)
         for place in range(len(part)):
-            values = load(block, place * VECTOR_LENGTH)
+            values = load(arrays.block, place * VECTOR_LENGTH)
             lowest, highest = smaller(values, lowest), larger(values, highest)
     if draws:
-        grid = _grid_of_thresholds(worker, node, group, n_lanes, lowest, highest)
+        grid = _grid_of_thresholds(node, group, lanes, lowest, highest)
     else:
         if not is_loaded_once:
             lowest, highest = spread(0.0), pick(directory, LAST_VALUE, group)
-            unit = pick(directory, UNIT, group)
+            unit, storages = pick(directory, UNIT, group), pick(directory, STORAGE, group)
+            lanes &= bits_of(storages != SORTED)
+            is_tallied = largest(highest) < MAX_BINS and not bits_of(storages == RANKED)
+            if is_tallied:
+                tally_codes(worker, rows, lanes, pick(directory, COLUMN, group), highest)
         grid = _grid_of_codes(lowest, highest, unit, n_rows)
         if _pairs_are_cheaper(n_rows, worker.criterion.n_channels(), grid):
-            bound = bound_by_pairs(worker, n_rows)
-            return bound, bound, spread(0.0), spread(np.inf)
-    for start in range(0, n_rows, BLOCK_ROWS):
+            bound = bound_by_pairs(worker, n_rows) * worker.criterion.scale
+            store(arrays.findings[BOUND], first, bound)
+            store(arrays.findings[ESTIMATE], first, bound)
+            store(arrays.findings[TARGET], first, bound)
+            store(arrays.findings[HIGH], first, spread(np.inf))
+            return
+    for start in range(0, 0 if is_tallied else n_rows, BLOCK_ROWS):
         part = span(rows, start, min(start + BLOCK_ROWS, n_rows))
         if not is_loaded_once:
             load_group(worker, node, directory, group, part)
-        tally_block(worker, part, n_lanes, grid)
-    return bound_by_bins(worker, node, rows, grid)
+        tally_block(worker, part, lanes, grid)
+    bound_by_bins(worker, node, rows, grid, first)
 
 
 @inlined
@@ -143,14 +150,12 @@ def _grid_of_codes(lowest: Vector, highest: Vector, unit: Vector, n_rows: int) -
 
 @helper
 def _grid_of_thresholds(
-    worker: Any, node: Any, group: Vector, n_lanes: int, lowest: Vector, highest: Vector
+    node: Any, group: Vector, lanes: int, lowest: Vector, highest: Vector
 ) -> Grid:
     """Return two bins for each feature, either side of the threshold that its search will draw."""
-    lanes = worker.scratch.screen.lanes
-    store(lanes[0], 0, lowest)
-    store(lanes[1], 0, highest)
-    store(lanes[2], 0, group)
-    for lane in range(n_lanes):
-        feature = int(lanes[2, lane])
-        lanes[0, lane] = draw_threshold(lanes[0, lane], lanes[1, lane], node.seed, feature)
-    return Grid(load(lanes[0], 0), spread(1.0), spread(1.0), 2, False)
+    thresholds = spread(0.0)
+    for lane in range(count_bits(lanes)):
+        feature = int(lane_of(group, lane))
+        drawn = draw_threshold(lane_of(lowest, lane), lane_of(highest, lane), node.seed, feature)
+        thresholds = where(load(LANES, 0) == lane, drawn, thresholds)
+    return Grid(thresholds, spread(1.0), spread(1.0), 2, False)

@@ -12,7 +12,7 @@ from fasttree.growth.histogram import clear_bins
 from fasttree.growth.scan import EVERY_CUT, Gathered, is_constant, scan
 from fasttree.growth.screen import screen
 from fasttree.growth.seeds import DRAW, PRIORITY, hashed
-from fasttree.growth.state import BOUND, ESTIMATE, HIGH, LOW
+from fasttree.growth.state import BOUND, HIGH, TARGET
 
 # Threads never share the features of a node smaller than this, so it may take a short cut whose
 # last bit depends on the order of features.
@@ -113,9 +113,9 @@ def _try_feature(worker: Any, side: int, place: Any, bar: float, split: Any) -> 
     """
     at, findings = worker.builder.children[side], worker.scratch.screen.findings
     tolerance = worker.builder.pending[at].tolerance
-    guess = guess_from(worker.criterion, findings[ESTIMATE, place], tolerance)
+    guess = guess_from(worker.criterion, findings[TARGET, place], tolerance)
     while True:
-        window = (findings[LOW, place], findings[HIGH, place]) if guess > 0 else (0.0, np.inf)
+        window = signed(place) if guess > 0 and findings[HIGH, place] < np.inf else -1
         split.threshold, split.merit = np.nan, -np.inf
         gathered = worker.source.gather(worker, at, split, window)
         varies, least = not is_constant(gathered.entries), max(bar, guess) if guess > 0 else bar

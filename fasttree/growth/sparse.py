@@ -105,7 +105,7 @@ class SparseSource(NamedTuple):
         return columns[self.spans[unsigned(feature), 0] : self.spans[unsigned(feature), 1]]
 
     @inlined
-    def gather(self: Any, worker: Any, at: int, split: Any, window: tuple) -> Gathered:
+    def gather(self: Any, worker: Any, at: int, split: Any, window: int) -> Gathered:
         node, scratch = worker.builder.pending[unsigned(at)], worker.scratch
         entries, n_entries = scratch.entries, 0
         for entry in self.column(split.feature):
@@ -157,7 +157,7 @@ class SparseSource(NamedTuple):
         return n_entries + gap
 
     @helper
-    def mark_sides(self: Any, worker: Any, at: int, split: Any) -> None:
+    def mark_sides(self: Any, worker: Any, at: int, split: Any) -> tuple[np.ndarray, bool]:
         node, goes_left = worker.builder.pending[at], worker.builder.goes_left
         rows, last_left = worker.builder.rows[node.start : node.end], code_of(split.lower)
         for row in rows:
@@ -166,3 +166,4 @@ class SparseSource(NamedTuple):
         self.release(worker, node)
         for entry in self.column(split.feature):  # marks on other nodes' rows are never read
             goes_left[index_of(entry)] = code_of(entry) <= last_left
+        return goes_left, True

@@ -85,7 +85,7 @@ LOGGED_SPLIT = record(
 VALUE, TOTAL, CENTRE = range(3)
 # The rows of the screen's findings, each with a column for every shortlisted feature. No cut gains
 # more than BOUND, and some cut about ESTIMATE. Those near it lie between the codes LOW and HIGH.
-BOUND, ESTIMATE, LOW, HIGH = range(4)
+BOUND, ESTIMATE, TARGET, LOW, GAP_LOW, GAP_HIGH, HIGH = range(7)
 
 
 class Rules(NamedTuple):
@@ -150,7 +150,7 @@ class Screen(NamedTuple):
     tallies: np.ndarray  # all zero between uses
     sums: np.ndarray
     gains: np.ndarray
-    lanes: np.ndarray  # to take a vector apart
+    reaches: np.ndarray
 
 
 class Scratch(NamedTuple):
@@ -159,6 +159,7 @@ class Scratch(NamedTuple):
     entries: np.ndarray
     spare: np.ndarray
     spare_rows: np.ndarray
+    sides: np.ndarray
     values: np.ndarray
     digit_counts: np.ndarray
     bins: np.ndarray  # all zero between uses

@@ -21,7 +21,7 @@ def divide_rows(
     """Move the `rows` that go left to the front. Return how many they are."""
     for row in rows:
         goes_left[row] = code_goes_left[codes[row, np.uint32(feature)]]
-    return partition(rows, goes_left, spare)
+    return partition(rows, goes_left, True, spare)
 
 
 @kernel

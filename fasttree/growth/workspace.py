@@ -235,6 +235,7 @@ class Workspace:
             entries=np.empty(n_entries, np.int64),
             spare=np.empty(n_entries, np.int64),
             spare_rows=np.empty(len(self.rows), np.uint32),
+            sides=np.empty(len(self.rows) // 8 + 1, np.uint8),
             values=np.empty(len(self.rows) * self.rules.draws_thresholds),
             digit_counts=np.empty(1 << MAX_DIGIT_BITS, np.uint32),
             bins=np.zeros(n_codes * self.width),
@@ -252,7 +253,7 @@ class Workspace:
         n_cells = min(len(self.rows), BLOCK_ROWS) * VECTOR_LENGTH
         n_planes = self.objective.n_channels if self.screens else 0
         return Screen(
-            findings=np.empty((4, self.n_features + VECTOR_LENGTH)),
+            findings=np.empty((7, self.n_features + VECTOR_LENGTH)),
             block=aligned_zeros(n_cells),
             bins=np.empty(n_cells, np.int32),
             weights=np.empty(bounds.MAX_PAIRED_ROWS),
@@ -260,7 +261,7 @@ class Workspace:
             tallies=aligned_zeros(n_planes * 2 * bounds.PLANE),
             sums=aligned_zeros((1 + min(n_planes, bounds.MAX_CHANNELS)) * bounds.PLANE),
             gains=aligned_zeros(2 * bounds.PLANE),
-            lanes=np.empty((3, VECTOR_LENGTH)),
+            reaches=aligned_zeros(bounds.PLANE),
         )
 
     def _source(self) -> DenseSource | SparseSource:

@@ -18,6 +18,8 @@ from fasttree.growth.criteria.base import (
 )
 from fasttree.growth.state import CENTRE, TOTAL, VALUE
 
+MAX_OFFSET_SHARE = 0.9  # of the squares; more would cancel over a digit of the loss
+
 
 class _Numbers:
     """Targets that are numbers, with a channel for each output."""
@@ -73,33 +75,31 @@ class _Numbers:
 
     @helper
     def summarize(self: Any, rows: np.ndarray, summary: np.ndarray, node: Any, _: Any) -> None:
-        """Take sums about the node's own mean, so that an offset in y costs no precision."""
+        """Take sums about a centre among the node's own targets, so an offset costs no precision."""
         weight, loss, is_pure = 0.0, 0.0, True
         for output in range(self.n_outputs()):
-            weight, mean, is_constant = average(self, rows, output)
-            total = squares = 0.0
-            for row in rows:
-                distance = self.target(signed(row), output) - mean
-                total += self.weight_of(signed(row)) * distance
-                squares += self.weight_of(signed(row)) * distance * distance
-            summary[VALUE, output] = mean + total / weight
-            summary[TOTAL, output], summary[CENTRE, output] = total, mean
-            loss += squares - total * total / weight
-            is_pure &= is_constant
+            centre = self.target(signed(rows[0]), output)
+            weight, total, squares, reach = sum_about(self, rows, output, centre)
+            is_pure &= reach == 0.0
+            if total * (total / weight) > MAX_OFFSET_SHARE * squares:  # the first was an outlier
+                centre += total / weight
+                weight, total, squares, reach = sum_about(self, rows, output, centre)
+            summary[VALUE, output] = centre + total / weight
+            summary[TOTAL, output], summary[CENTRE, output] = total, centre
+            loss += squares - total * (total / weight)
         conclude(node, weight, loss * self.scale, 0.0, is_pure)
 
 
 @helper
-def average(criterion: Any, rows: np.ndarray, output: int) -> tuple[float, float, bool]:
-    """Return the rows' weight, their mean target, and whether their targets are all equal."""
-    first = criterion.target(signed(rows[0]), output)
-    weight, total, is_constant = 0.0, 0.0, True
+def sum_about(criterion: Any, rows: np.ndarray, output: int, centre: float) -> tuple:
+    """Return the rows' weight, their weighted distances and squares, and their plain distances."""
+    weight = total = squares = reach = 0.0
     for row in rows:
-        target = criterion.target(signed(row), output)
-        weight += criterion.weight_of(signed(row))
-        total += criterion.weight_of(signed(row)) * target
-        is_constant &= target == first
-    return weight, first if is_constant else total / weight, is_constant
+        distance = criterion.target(signed(row), output) - centre
+        amount = criterion.weight_of(signed(row)) * distance
+        weight, total = weight + criterion.weight_of(signed(row)), total + amount
+        squares, reach = squares + amount * distance, reach + abs(distance)
+    return weight, total, squares, reach
 
 
 class SquaredErrors(_Numbers, Squares, Criterion):
@@ -170,7 +170,10 @@ class Poisson(Divergence, SquaredErrors):
     def summarize(self: Any, rows: np.ndarray, summary: np.ndarray, node: Any, _: Any) -> None:
         weight, loss, magnitude, is_pure = 0.0, 0.0, 0.0, True
         for output in range(self.n_outputs()):
-            weight, mean, is_constant = average(self, rows, output)
+            first = self.target(signed(rows[0]), output)
+            is_constant = sum_about(self, rows, output, first)[3] == 0.0
+            weight, total, _squares, _reach = sum_about(self, rows, output, 0.0)
+            mean = first if is_constant else total / weight
             summary[VALUE, output], summary[CENTRE, output] = mean, 0.0
             summary[TOTAL, output] = weight * mean
             magnitude += weight * mean
