@@ -45,16 +45,27 @@ def _emit_either(context: Any, builder: Any, signature: Any, arguments: list) ->
     kinds = types.boolean, types.int64, types.int64
     casts = zip(arguments, signature.args, kinds, strict=True)
     condition, if_true, if_false = (context.cast(builder, *cast) for cast in casts)
-    mask = builder.sext(condition, if_true.type)
-    # An empty instruction hides that the mask is all ones or all zeros.
-    mask = builder.asm(ir.FunctionType(mask.type, [mask.type]), "", "=r,0", [mask], False)
-    return builder.xor(if_false, builder.and_(mask, builder.xor(if_true, if_false)))
+    chosen = builder.select(condition, if_true, if_false)
+    chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+    return chosen
 
 
 @instruction(types.int64, _emit_either)
 def either(condition: Any, if_true: Any, if_false: Any) -> int:
     """Choose without a branch, which LLVM would otherwise put back in a loop."""
     return int(if_true if condition else if_false)
+
+
+def _emit_is_rare(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
+    truth = ir.IntType(1)
+    kind = ir.FunctionType(truth, [truth, truth])
+    expect = cgutils.get_or_insert_function(builder.module, kind, "llvm.expect.i1")
+    return builder.call(expect, [*arguments, truth(0)])
+
+
+@instruction(types.boolean, _emit_is_rare)
+def is_rare(condition: Any) -> bool:
+    return bool(condition)
 
 
 def _emit_mask_below(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
@@ -146,6 +157,20 @@ def _emit_prefetch(context: Any, builder: Any, signature: Any, arguments: list) 
 @instruction(types.none, _emit_prefetch)
 def prefetch(items: np.ndarray, index: int) -> None:
     """Start loading `items[index]` into the cache."""
+
+
+def _emit_touch(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
+    array, index = arguments
+    view = context.make_array(signature.args[0])(context, builder, array)
+    address = cgutils.get_item_pointer(context, builder, signature.args[0], view, [index])
+    byte = builder.load(builder.bitcast(address, cgutils.voidptr_t))
+    builder.asm(ir.FunctionType(ir.VoidType(), [byte.type]), "", "r", [byte], side_effect=True)
+    return context.get_dummy_value()
+
+
+@instruction(types.none, _emit_touch)
+def touch(items: np.ndarray, index: int) -> None:
+    """Load `items[index]` for nothing. Unlike a `prefetch`, a busy CPU cannot skip it."""
 
 
 def _emit_span(context: Any, builder: Any, signature: Any, arguments: list) -> Any:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from fasttree._instructions import either, span
-from fasttree._jit import helper, kernel
+from fasttree._instructions import either, is_rare, prefetch, span, touch
+from fasttree._jit import helper, kernel, readonly
 from fasttree._linking import by_reference
 from fasttree._threads import even_spans, map_in_threads, threads_worth_starting
 from fasttree.tree.table import Table, dense_tiles
@@ -22,15 +22,23 @@ if TYPE_CHECKING:
 LANES = 256
 STEPS_PER_ROUND = 4  # finished lanes are dropped between rounds
 STEPS_PER_SPAN = 1 << 22  # of rows times trees; Ctrl-C is noticed between spans
-CACHED_NODES = 1 << 18  # the trees of a larger forest are worth more rows a visit
 FEW_LANES = 512  # so few are not worth a look at threads or tiles
+BLOCK_BYTES, MIN_BLOCK_ROWS = 1 << 16, 32  # these rows stay in cache while every tree reads them
+CACHE_LINE = 64
+FEW_COLUMNS = 16  # of values; so few are added a column at a time, with many rows in flight
+LINES_PER_STEP = 4  # reading this many of a row's cache lines in order costs as much as a stray read
 
-# Four nodes to a cache line. A value below `bound` goes left, to the next node, as numbering is
-# preorder. A leaf's bound is -inf and it is its own right child. A bound of NaN marks a question
-# that one comparison cannot answer, so it shares the slow path with missing values.
-STEP = np.dtype((np.record, [("bound", "f8"), ("right", "u4"), ("question", "u4")]))
-# `question` holds the position among the used features, above these two flags.
-MISSING_LEFT, CATEGORICAL, FLAG_BITS = 1, 2, 2
+# Eight nodes to a cache line. A value below `bound` goes left, to the next node, as numbering is
+# preorder. From the top, `code` holds the distance to the right child, whether missing values go
+# left, and the feature's position among those in use. A leaf has a bound of -inf and a code of 0,
+# so it leads to itself.
+#
+# Rounding to float32 keeps order, but not equality. So a value that equals the bound is settled
+# from the trees' own arrays. A bound of NaN sends every value there: the node
+# is categorical, or its right child is too far for `code`.
+STEP = np.dtype((np.record, [("bound", "f4"), ("code", "u4")]))
+CODE_BITS = 32
+TREE_ARRAYS = "threshold", "left", "right", "missing_go_to_left"
 NODE, ROW, HOME, LEAF = range(4)  # the rows of `lanes`; a lane's leaf is left at its home
 
 
@@ -38,7 +46,12 @@ class Routes(NamedTuple):
     """The nodes of several trees, end to end."""
 
     steps: np.ndarray
+    feature_bits: int
     roots: np.ndarray
+    threshold: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
+    missing_go_to_left: np.ndarray
     category_offsets: np.ndarray  # empty if no split is categorical
     category_levels: np.ndarray
 
@@ -57,17 +70,18 @@ class Router:
         self.features = np.flatnonzero(is_used).astype(np.uint32)
         position = np.maximum(np.cumsum(is_used, dtype=np.int64) - 1, 0)
 
-        steps = np.empty(sizes.sum(), STEP)
+        steps, feature_bits = np.empty(sizes.sum(), STEP), len(self.features).bit_length()
         for tree, root in zip(trees, roots.tolist(), strict=True):
             questions = tree.feature, tree.threshold, tree.right, tree.missing_go_to_left
-            _pack(*questions, position, root, steps)
-        levels = np.concatenate([tree.category_levels for tree in trees])
+            _pack(*questions, position, feature_bits, CODE_BITS, steps[root:])
+        threshold, *others = (_join(trees, name) for name in TREE_ARRAYS)
         offsets = np.zeros(0, np.int64)
-        if np.any((steps["question"] & CATEGORICAL) != 0):
+        if np.isnan(threshold).any():
             counts = np.concatenate([[0], *(tree.category_counts() for tree in trees)])
             offsets = np.cumsum(counts)
-        self.routes, self.n_trees = Routes(steps, roots, offsets, levels), len(trees)
-        self.rows_per_visit = max(LANES, len(steps) // len(trees) * (len(steps) > CACHED_NODES))
+        levels = _join(trees, "category_levels")
+        self.routes = Routes(steps, feature_bits, roots, threshold, *others, offsets, levels)
+        self.n_trees, self.steps_per_row = len(trees), float(np.log2(sizes).sum())
 
     def apply(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
         """Return the leaf of each row (axis 0) in each tree (axis 1)."""
@@ -85,7 +99,7 @@ class Router:
         n_lanes = len(out) * self.n_trees
         if n_lanes <= FEW_LANES and type(table) is np.ndarray:  # not even a read-only view
             lanes = np.empty((4, n_lanes), np.uint32)
-            _route(self.routes, table, self.features, lanes, len(out), values, out)
+            _route(self.routes, table, self.features, lanes, len(out), False, values, out)
             return out
         if issparse(table):
             table = table.tocsr()  # type: ignore[union-attr]
@@ -93,7 +107,11 @@ class Router:
         def route_span(rows: tuple[int, int]) -> None:
             lanes = np.empty((4, LANES), np.uint32)
             for first, tile, columns in dense_tiles(table, self.features, *rows):
-                _route(self.routes, tile, columns, lanes, self.rows_per_visit, values, out[first:])
+                row_bytes = max(1, tile.shape[1] * tile.itemsize)
+                n_rows = max(MIN_BLOCK_ROWS, BLOCK_BYTES // row_bytes)
+                is_narrow = row_bytes <= CACHE_LINE * LINES_PER_STEP * self.steps_per_row
+                streams = is_narrow and tile.strides[1] == tile.itemsize
+                _route(self.routes, tile, columns, lanes, n_rows, streams, values, out[first:])
 
         n_threads = threads_worth_starting(n_jobs, 4 * n_lanes)
         n_spans = n_threads * (1 + n_lanes // (STEPS_PER_SPAN * n_threads))
@@ -104,6 +122,11 @@ class Router:
 _NO_VALUES = np.empty((0, 0))
 
 
+def _join(trees: Sequence["Tree"], name: str) -> np.ndarray:
+    arrays = [getattr(tree, name) for tree in trees]
+    return arrays[0] if len(arrays) == 1 else readonly(np.concatenate(arrays))
+
+
 @kernel
 def _pack(
     feature: np.ndarray,
@@ -111,22 +134,19 @@ def _pack(
     right: np.ndarray,
     missing_go_to_left: np.ndarray,
     position: np.ndarray,
-    root: int,
+    feature_bits: int,
+    code_bits: int,
     steps: np.ndarray,
 ) -> None:
     for node in range(len(feature)):
-        step = steps[root + node]
+        step, distance = steps[node], np.int64(right[node]) - node
         if feature[node] < 0:
-            step.bound, step.right, step.question = -np.inf, root + node, 0
-        else:
-            flags = MISSING_LEFT * missing_go_to_left[node] + CATEGORICAL * np.isnan(
-                threshold[node]
-            )
-            step.bound = (
-                np.nextafter(threshold[node], np.inf) if threshold[node] < np.inf else np.nan
-            )
-            step.right = root + right[node]
-            step.question = position[feature[node]] << FLAG_BITS | flags
+            step.bound, step.code = -np.inf, 0
+            continue
+        is_near = 2 * distance << feature_bits < 1 << code_bits
+        step.bound = threshold[node] if is_near else np.nan
+        ways = 2 * distance + missing_go_to_left[node] if is_near else 1
+        step.code = ways << feature_bits | position[feature[node]]
 
 
 @helper
@@ -145,28 +165,42 @@ def is_listed(levels: np.ndarray, start: int, stop: int, level: float) -> bool:
 @helper
 def goes_left(routes: Routes, node: Any, value: float) -> bool:
     """Answer a node's question for one value of its feature."""
-    step = routes.steps[node]
-    missing_left = (step.question & MISSING_LEFT) != 0
-    if step.question & CATEGORICAL:
+    threshold, missing_left = routes.threshold[node], routes.missing_go_to_left[node] != 0
+    if np.isnan(threshold):
         start, stop = routes.category_offsets[node], routes.category_offsets[node + 1]
         return is_listed(routes.category_levels, start, stop, value) != missing_left
-    return missing_left if np.isnan(value) else not value >= step.bound
+    return missing_left if np.isnan(value) else value <= threshold
 
 
 @helper
 def _step(
     routes: Routes, tile: np.ndarray, columns: np.ndarray, nodes: np.ndarray, rows: np.ndarray
 ) -> None:
-    """Move each lane down one node. A lane at a leaf stays."""
-    steps = routes.steps
-    for lane in range(len(nodes)):
-        node = np.int64(nodes[lane])
-        step = steps[nodes[lane]]
-        value = np.float64(tile[rows[lane], columns[step.question >> np.uint32(FLAG_BITS)]])
-        is_left = value < step.bound
-        if not (is_left | (value >= step.bound)):  # either is NaN
-            is_left = goes_left(routes, node, value)
-        nodes[lane] = either(is_left, node + 1, step.right)
+    """Move each lane down one node, and start fetching the next. A lane at a leaf stays."""
+    steps, feature_bits = routes.steps, routes.feature_bits
+    feature_mask, lane = (1 << feature_bits) - 1, 0
+    while lane < len(nodes):
+        node = nodes[np.uint64(lane)]
+        code, bound = np.int64(steps[node].code), steps[node].bound
+        value = tile[rows[np.uint64(lane)], columns[np.uint64(code & feature_mask)]]
+        if is_rare(not ((bound > np.float32(value)) | (bound < np.float32(value)))):
+            distance = _settle(routes, node, np.float64(value))
+        else:
+            distance = either(bound > np.float32(value), 1, code >> feature_bits + 1)
+        following = nodes[np.uint64(lane)] = np.int64(node) + distance
+        prefetch(steps, following)
+        lane += 1
+
+
+@helper
+def _settle(routes: Routes, node: Any, value: float) -> int:
+    """Return the distance to the next node, where no comparison with the bound gives it."""
+    step = routes.steps[node]
+    ways = np.int64(step.code) >> routes.feature_bits
+    if ways == 0 or (np.isnan(value) and not np.isnan(step.bound)):
+        return either(ways & 1, 1, ways >> 1)
+    distance = np.int64(routes.right[node]) - routes.left[node] + 1
+    return either(goes_left(routes, node, value), 1, distance)
 
 
 @helper
@@ -177,23 +211,24 @@ def _descend(
     nodes, rows, homes, leaves = lanes[NODE], lanes[ROW], lanes[HOME], lanes[LEAF]
     while n_moving:
         for _ in range(STEPS_PER_ROUND if len(columns) else 0):  # none if every root is a leaf
-            _step(routes, tile, columns, nodes[:n_moving], rows)
+            _step(routes, tile, columns, span(nodes, 0, n_moving), rows)
         n_left = 0
         for lane in range(n_moving):
             node, kept = nodes[lane], np.uint64(n_left)
             leaves[homes[lane]] = node
             nodes[kept], rows[kept], homes[kept] = node, rows[lane], homes[lane]
-            n_left += routes.steps[node].right != node
+            n_left += routes.steps[node].code != 0
         n_moving = n_left
 
 
 @helper
 def _add_values(leaves: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
-    for column in range(values.shape[1] if values.shape[1] <= 2 else 0):
+    n_columns = values.shape[1]
+    for column in range(n_columns if n_columns <= FEW_COLUMNS else 0):
         for row in range(len(leaves)):
             sums[row, column] += values[leaves[row], column]
-    for row in range(len(leaves) if values.shape[1] > 2 else 0):
-        for column in range(values.shape[1]):
+    for row in range(len(leaves) if n_columns > FEW_COLUMNS else 0):
+        for column in range(n_columns):
             sums[row, column] += values[leaves[row], column]
 
 
@@ -211,9 +246,10 @@ def _route_block(
     (first_tree, n_trees), n_rows = trees, len(tile)
     for tree in range(n_trees):
         root = routes.roots[first_tree + tree]
+        nodes, rows, homes = lanes[NODE], lanes[ROW], lanes[HOME]
         for row in range(n_rows):
             lane = np.uint64(tree * n_rows + row)
-            lanes[NODE, lane], lanes[ROW, lane], lanes[HOME, lane] = root, row, lane
+            nodes[lane], rows[lane], homes[lane] = root, row, lane
     _descend(routes, tile, columns, lanes, n_trees * n_rows)
     for tree in range(n_trees):
         leaves = span(lanes[LEAF], tree * n_rows, (tree + 1) * n_rows)
@@ -231,18 +267,22 @@ def _route(
     tile: np.ndarray,
     columns: np.ndarray,
     lanes: np.ndarray,
-    rows_per_visit: int,
+    rows_per_block: int,
+    streams: bool,
     values: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """Fill `out` with leaves, or with mean `values` if there are any.
 
-    A tree takes `rows_per_visit` rows before the next has its turn in the cache. Where rows are
-    few, several trees share the lanes.
+    Each block of rows goes through every tree, and is first read in order if it `streams`. Where
+    rows are few, several trees share the lanes.
     """
     routes, n_trees, n_lanes = by_reference(packed), len(packed.roots), lanes.shape[1]
-    for first_row in range(0, len(tile), rows_per_visit):
-        end_row = min(first_row + rows_per_visit, len(tile))
+    for first_row in range(0, len(tile), rows_per_block):
+        end_row = min(first_row + rows_per_block, len(tile))
+        for row in range(first_row, end_row if streams else 0):
+            for column in range(0, tile.shape[1], CACHE_LINE // tile.itemsize):
+                touch(tile[row], column)
         at_once = max(1, n_lanes // (end_row - first_row))
         for tree in range(0, n_trees, at_once):
             trees = tree, min(at_once, n_trees - tree)
