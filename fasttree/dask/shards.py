@@ -156,7 +156,7 @@ def tally(
             histograms=histograms,
             centres=np.empty((n_counted, objective.n_channels)),
         ),
-        source=worker.source._replace(binned=shard.codes.ravel()),
+        source=worker.source._replace(binned=shard.codes),
         criterion=criterion,
     )
     nodes, summaries = np.zeros(len(numbers), NODE), np.zeros((len(numbers), 3, objective.n_values))

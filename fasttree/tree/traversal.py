@@ -182,9 +182,9 @@ def _step(
     while lane < len(nodes):
         node = nodes[np.uint64(lane)]
         code, bound = np.int64(steps[node].code), steps[node].bound
-        value = tile[rows[np.uint64(lane)], columns[np.uint64(code & feature_mask)]]
+        value = np.float64(tile[rows[np.uint64(lane)], columns[np.uint64(code & feature_mask)]])
         if is_rare(not ((bound > np.float32(value)) | (bound < np.float32(value)))):
-            distance = _settle(routes, node, np.float64(value))
+            distance = _settle(routes, node, value)
         else:
             distance = either(bound > np.float32(value), 1, code >> feature_bits + 1)
         following = nodes[np.uint64(lane)] = np.int64(node) + distance
