@@ -12,9 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 
-from fasttree._jit import inlined
-
-VECTOR_LENGTH = 8
+VECTOR_LENGTH, FAN = 8, 16
 
 
 def instruction(result: Any, emit: Callable) -> Callable[[Any], Any]:
@@ -35,10 +33,10 @@ def address_of(context: Any, builder: Any, kind: Any, array: Any, index: Any) ->
     return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
 
 
-def broadcast(builder: Any, item: Any) -> Any:
-    vector = ir.VectorType(item.type, VECTOR_LENGTH)
+def broadcast(builder: Any, item: Any, length: int = VECTOR_LENGTH) -> Any:
+    vector = ir.VectorType(item.type, length)
     first = builder.insert_element(vector(ir.Undefined), item, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), VECTOR_LENGTH)(None))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), length)(None))
 
 
 def _emit_either(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
@@ -68,30 +66,32 @@ def is_rare(condition: Any) -> bool:
     return bool(condition)
 
 
-def _emit_mask_below(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
+def _emit_below(context: Any, builder: Any, signature: Any, arguments: list, length: int) -> Any:
     array, start, limit = arguments
     address = address_of(context, builder, signature.args[0], array, start)
-    limits = broadcast(builder, limit)
-    items = builder.load(builder.bitcast(address, limits.type.as_pointer()), align=8)
-    is_below = builder.fcmp_ordered if signature.args[2] == types.float64 else builder.icmp_signed
-    mask = builder.bitcast(is_below("<", items, limits), ir.IntType(VECTOR_LENGTH))
+    limits = broadcast(builder, limit, length)
+    items = builder.load(builder.bitcast(address, limits.type.as_pointer()), align=4)
+    is_float = isinstance(signature.args[2], types.Float)
+    is_below = builder.fcmp_ordered if is_float else builder.icmp_signed
+    mask = builder.bitcast(is_below("<", items, limits), ir.IntType(length))
     return builder.zext(mask, ir.IntType(64))
 
 
-@instruction(types.int64, _emit_mask_below)
+@instruction(types.int64, lambda *call: _emit_below(*call, length=VECTOR_LENGTH))
 def mask_below(items: np.ndarray, start: int, limit: Any) -> int:
-    """Return a bit for each of the eight int64 or float64 from `items[start]` on below `limit`."""
+    """Return a bit for each of the eight items from `start` on that is below `limit`, of one type."""
     return sum(int(items[start + lane] < limit) << lane for lane in range(VECTOR_LENGTH))
+
+
+@instruction(types.int64, lambda *call: call[1].ctpop(_emit_below(*call, length=FAN)))
+def count_fan(items: np.ndarray, start: int, limit: Any) -> int:
+    """Count how many of the FAN items from `start` on are below `limit`."""
+    return sum(int(items[start + lane] < limit) for lane in range(FAN))
 
 
 @instruction(types.int64, lambda context, builder, signature, bits: builder.ctpop(*bits))
 def count_bits(bits: int) -> int:
     return int(bits).bit_count()
-
-
-@inlined
-def count_below(items: np.ndarray, start: int, limit: Any) -> int:
-    return count_bits(mask_below(items, start, limit))
 
 
 def _emit_add_pair(context: Any, builder: Any, signature: Any, arguments: list) -> Any:

@@ -18,7 +18,7 @@ import numba
 import numpy as np
 from numba.core import caching, serialize
 
-from fasttree._linking import make_callable
+from fasttree._pipeline import Compiler, make_callable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -84,7 +84,7 @@ def _collector_paused() -> Iterator[None]:
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, without the GIL, and keep the result on disk."""
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, pipeline_class=Compiler, **_OPTIONS)(function)
     if compiled is function:  # the JIT is off
         return function
     compiled.compile = _collector_paused()(compiled.compile)
@@ -98,13 +98,13 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Make `function` callable from kernels. Arguments are positional."""
-    make_callable(function, _OPTIONS)
+    make_callable(function, _OPTIONS, False)
     return function
 
 
 def inlined(function: Function) -> Function:
     """Make a `helper` that is always compiled into its caller: for the body of a hot loop."""
-    make_callable(function, {**_OPTIONS, "forceinline": True})
+    make_callable(function, _OPTIONS, True)
     return function
 
 

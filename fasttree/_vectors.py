@@ -205,7 +205,7 @@ def largest(vector: Vector) -> float:
     return float(vector.max())
 
 
-def aligned_zeros(size: int) -> np.ndarray:
+def aligned_zeros(size: int, dtype: type = np.float64) -> np.ndarray:
     """Return an array whose vectors straddle no cache line."""
-    memory = np.zeros(size + VECTOR_LENGTH)
-    return memory[-memory.__array_interface__["data"][0] % 64 // 8 :][:size]
+    memory = np.zeros(size + 2 * VECTOR_LENGTH, dtype)
+    return memory[-memory.ctypes.data % 64 // memory.itemsize :][:size]

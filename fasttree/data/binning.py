@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttree._instructions import VECTOR_LENGTH, count_below
-from fasttree._jit import helper, inlined, kernel, readonly
-from fasttree._linking import by_reference
+from fasttree._instructions import FAN, count_fan
+from fasttree._jit import helper, kernel, readonly
+from fasttree._reference import by_reference
 from fasttree._threads import even_spans, map_in_threads
 from fasttree._vectors import aligned_zeros
 from fasttree.data.bin_edges import MAX_SAMPLE_ROWS, BinEdges, plan_bins
@@ -16,25 +16,30 @@ from fasttree.tree.table import Table, dense_tiles
 
 ROWS_PER_BLOCK = 256  # these rows stay in cache while each of their columns is placed
 CELLS_PER_GROUP = 1 << 19
-FAN = 2 * VECTOR_LENGTH  # a value is compared with this many edges at once
+_LOWEST = np.float32(-np.inf)
 
 FOUND = np.dtype((np.record, [("has_gaps", "?"), ("has_strays", "?")]))
 
 
 class _Ladders(NamedTuple):
-    """Each column's edges but its last, whose bin takes all the rest, padded with infinity."""
+    """Each column's edges but its last, whose bin takes all the rest, padded with infinity.
+
+    They are rounded down to the values' own type, which changes no comparison with a value.
+    """
 
     fine: np.ndarray
     coarse: np.ndarray  # the last of every FAN fine edges
     is_consecutive: np.ndarray  # the edges are whole numbers in a row, so no search is needed
 
     @classmethod
-    def of(cls, bins: BinEdges) -> "_Ladders":
+    def of(cls, bins: BinEdges, dtype: type) -> "_Ladders":
         n_inner = int(bins.n_bins.max()) - 1
         group = FAN if n_inner < FAN else FAN * FAN
         n_columns = len(bins.n_bins)
-        fine = aligned_zeros(n_columns * (n_inner // group + 1) * group).reshape(n_columns, -1)
-        coarse = aligned_zeros(fine.size // FAN).reshape(n_columns, -1)
+        fine = aligned_zeros(n_columns * (n_inner // group + 1) * group, dtype).reshape(
+            n_columns, -1
+        )
+        coarse = aligned_zeros(fine.size // FAN, dtype).reshape(n_columns, -1)
         is_consecutive = np.empty(len(fine), bool)
         _fill_ladders(bins, ladders := cls(fine, coarse, is_consecutive))
         return ladders
@@ -48,7 +53,10 @@ def _fill_ladders(bins: BinEdges, ladders: _Ladders) -> None:
         is_consecutive = bins.is_exact[index] and is_whole
         for code in range(ladders.fine.shape[1]):
             edge = edges[code] if code < n_bins - 1 else np.inf
-            ladders.fine[index, code] = ladders.coarse[index, code // FAN] = edge
+            ladders.fine[index, code] = edge
+            if ladders.fine[index, code] > edge:
+                ladders.fine[index, code] = np.nextafter(ladders.fine[index, code], _LOWEST)
+            ladders.coarse[index, code // FAN] = ladders.fine[index, code]
             if code < n_bins and edges[code] != edges[0] + code:
                 is_consecutive = False
         ladders.is_consecutive[index] = is_consecutive
@@ -97,22 +105,20 @@ def assign_bins(
 
     Return what was `FOUND` in each. A stray is a value that a column's exact bins do not list.
     """
-    ladders, found = _Ladders.of(bins), np.zeros(len(features), FOUND)
+    dtype = float_type(table)
+    ladders, found = _Ladders.of(bins, dtype), np.zeros(len(features), FOUND)
     max_code = np.iinfo(codes.dtype).max
 
     def assign(span: tuple[int, int]) -> None:
-        block = np.empty(ROWS_PER_BLOCK), np.empty(ROWS_PER_BLOCK, np.int32)
+        blocks = np.empty(ROWS_PER_BLOCK, dtype), np.empty(ROWS_PER_BLOCK, np.int32)
         for first, tile, columns in dense_tiles(table, features, *span):
             out = codes[first : first + len(tile)]
-            _assign(tile, columns, bins, ladders, block, max_code, out, readonly(positions), found)
+            _assign(
+                tile, columns, bins, ladders, *blocks, max_code, out, readonly(positions), found
+            )
 
     map_in_threads(assign, row_spans(table.shape[0], len(features), n_threads), n_threads)
     return found
-
-
-@inlined
-def _count_fan(edges: np.ndarray, start: int, value: Any) -> int:
-    return count_below(edges, start, value) + count_below(edges, start + VECTOR_LENGTH, value)
 
 
 @helper
@@ -127,9 +133,9 @@ def _search(values: np.ndarray, fine: np.ndarray, coarse: np.ndarray, codes: np.
             codes[row] += span * (fine[unsigned(codes[row] + span - 1)] < values[row])
         size -= size >> 1
     for row in range(len(values) if size else 0):
-        codes[row] += FAN * _count_fan(coarse, signed(codes[row]) // FAN, values[row])
+        codes[row] += FAN * count_fan(coarse, signed(codes[row]) // FAN, values[row])
     for row in range(len(values)):
-        codes[row] += _count_fan(fine, signed(codes[row]), values[row])
+        codes[row] += count_fan(fine, signed(codes[row]), values[row])
 
 
 @helper
@@ -159,15 +165,16 @@ def _assign(
     columns: np.ndarray,
     bins: BinEdges,
     ladders: _Ladders,
-    block: tuple[np.ndarray, np.ndarray],
+    block: np.ndarray,
+    codes: np.ndarray,
     max_code: int,
     out: np.ndarray,
     positions: np.ndarray,
     found: np.ndarray,
 ) -> None:
     edges, steps = by_reference(bins), by_reference(ladders)
-    for start in range(0, len(tile), len(block[0])):
-        values, codes = block[0][: len(tile) - start], block[1]
+    for start in range(0, len(tile), len(block)):
+        values = block[: len(tile) - start]
         for index in range(len(columns)):
             column, position = columns[index], unsigned(positions[index])
             for row in range(len(values)):

@@ -271,12 +271,13 @@ def _store_ranks(
     binned: np.ndarray,
     rows: tuple[int, int],
 ) -> None:
-    for start in range(rows[0], rows[1], ROWS_PER_BLOCK):
+    first, stop = rows
+    for start in range(first, stop, ROWS_PER_BLOCK):
         for index in range(len(features)):
             feature = features[index]
             shift, missing_code = signed(feature.rough_shift), feature.missing_code
             position, rough_position = unsigned(feature.position), unsigned(feature.rough_position)
-            for row in range(start, min(start + ROWS_PER_BLOCK, rows[1])):
+            for row in range(start, min(start + ROWS_PER_BLOCK, stop)):
                 rank = ranks[unsigned(row), position] = columns[index, unsigned(row)]
                 rough = (min(signed(rank), missing_code - 1) >> shift) + (rank == missing_code)
                 binned[unsigned(row), rough_position] = rough

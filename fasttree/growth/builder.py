@@ -8,7 +8,7 @@ the rows, however deep the tree is.
 from typing import Any
 
 from fasttree._jit import helper, inlined, kernel
-from fasttree._linking import by_reference
+from fasttree._reference import by_reference
 from fasttree.growth.categorical import choose_levels
 from fasttree.growth.histogram import plan_histograms
 from fasttree.growth.partition import partition

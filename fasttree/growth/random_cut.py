@@ -34,7 +34,8 @@ def cut_at_random(values: np.ndarray, rows: np.ndarray, seed: int, split: Any, s
         even = gathered[unsigned(place)] = np.float64(values[rows[unsigned(place)]])
         odd = gathered[following] = np.float64(values[rows[following]])
         evens, odds = _widen(evens, even), _widen(odds, odd)
-    lowest, highest = min(evens[0], odds[0]), max(evens[1], odds[1])
+    (lowest, highest), (odd_lowest, odd_highest) = evens, odds
+    lowest, highest = min(lowest, odd_lowest), max(highest, odd_highest)
     threshold = split.threshold = draw_threshold(lowest, highest, seed, split.feature)
     for place in range(len(rows)):
         code = (

@@ -37,7 +37,7 @@ def is_constant(entries: np.ndarray) -> bool:
 @helper
 def scan(worker: Any, node: Any, gathered: Gathered, bar: float, split: Any) -> bool:
     """Find the best cut of `split.feature`. If it gains more than `bar`, fill `split`."""
-    criterion, (entries, bins, cuts, has_bins, _) = worker.criterion, gathered
+    criterion, (entries, bins, (first_cut, last_end), has_bins, _) = worker.criterion, gathered
     missing_code = worker.source.features[split.feature].missing_code
     n_present = len(entries)
     while code_of(entries[unsigned(n_present - 1)]) == missing_code:
@@ -48,7 +48,7 @@ def scan(worker: Any, node: Any, gathered: Gathered, bar: float, split: Any) -> 
     best_grade, best_cut, first_bar = -np.inf, -1, bar
     for missing_left in range(2 if n_missing else 1):
         # With the missing entries on the right, the last cut asks only whether a value is missing.
-        first_cut, end_cut = cuts[0], min(cuts[1], n_present - (n_missing == 0 or missing_left))
+        end_cut = min(last_end, n_present - (n_missing == 0 or missing_left))
         cursor = criterion.start()
         for place in range(n_present, n_present + n_missing * missing_left):
             cursor = _move(criterion, cursor, entries[unsigned(place)], bins, has_bins)

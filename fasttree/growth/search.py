@@ -9,7 +9,7 @@ from fasttree.data.entries import code_of, signed, unsigned
 from fasttree.growth.bounds import guess_from
 from fasttree.growth.categorical import chance_share, keep_ordering, order_levels
 from fasttree.growth.histogram import clear_bins
-from fasttree.growth.scan import EVERY_CUT, Gathered, is_constant, scan
+from fasttree.growth.scan import Gathered, is_constant, scan
 from fasttree.growth.screen import screen
 from fasttree.growth.seeds import DRAW, PRIORITY, hashed
 from fasttree.growth.state import BOUND, HIGH, TARGET
@@ -162,7 +162,7 @@ def _gain_ratio(node: Any, n_rows: int, gathered: Gathered, split: Any) -> float
     entries, n_cuts = gathered.entries, 0
     for place in range(1, len(entries)):
         n_cuts += code_of(entries[place]) != code_of(entries[place - 1])
-    charge = np.log2(n_cuts) * node.weight / n_rows if gathered.cuts[1] == EVERY_CUT[1] else 0.0
+    charge = np.log2(n_cuts) * node.weight / n_rows if np.isnan(split.threshold) else 0.0
     share = min(max(split.left_weight / node.weight, 2.0**-53), 1 - 2.0**-53)
     return (split.merit - charge) / -(share * np.log2(share) + (1 - share) * np.log2(1 - share))
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fasttree._instructions import VECTOR_LENGTH, count_below
+from fasttree._instructions import VECTOR_LENGTH, count_bits, mask_below
 from fasttree._jit import helper, inlined
 from fasttree.data.entries import CODE_SHIFT, code_of, unsigned
 from fasttree.data.ranking import bit_length
@@ -43,7 +43,7 @@ def _sort_few(entries: np.ndarray, spare: np.ndarray) -> None:
     for index in range(n_entries):
         entry, place = spare[index], 0
         for start in range(0, n_entries, VECTOR_LENGTH):
-            place += count_below(spare, start, entry)
+            place += count_bits(mask_below(spare, start, entry))
         entries[unsigned(place)] = entry
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fasttree._jit import kernel
-from fasttree._linking import by_reference
+from fasttree._reference import by_reference
 from fasttree.growth.histogram import count_node
 from fasttree.growth.partition import partition
 from fasttree.growth.state import CENTRE, Worker

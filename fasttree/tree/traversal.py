@@ -12,7 +12,7 @@ from scipy.sparse import issparse
 
 from fasttree._instructions import either, is_rare, prefetch, span, touch
 from fasttree._jit import helper, kernel, readonly
-from fasttree._linking import by_reference
+from fasttree._reference import by_reference
 from fasttree._threads import even_spans, map_in_threads, threads_worth_starting
 from fasttree.tree.table import Table, dense_tiles
 
@@ -26,7 +26,9 @@ FEW_LANES = 512  # so few are not worth a look at threads or tiles
 BLOCK_BYTES, MIN_BLOCK_ROWS = 1 << 16, 32  # these rows stay in cache while every tree reads them
 CACHE_LINE = 64
 FEW_COLUMNS = 16  # of values; so few are added a column at a time, with many rows in flight
-LINES_PER_STEP = 4  # reading this many of a row's cache lines in order costs as much as a stray read
+LINES_PER_STEP = (
+    4  # reading this many of a row's cache lines in order costs as much as a stray read
+)
 
 # Eight nodes to a cache line. A value below `bound` goes left, to the next node, as numbering is
 # preorder. From the top, `code` holds the distance to the right child, whether missing values go

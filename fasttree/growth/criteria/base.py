@@ -66,7 +66,7 @@ class Criterion(NamedTuple):
 
     @inlined
     def n_outputs(self: Any) -> int:
-        return 1 if len(self.y_shape) == 1 else self.y_shape[-1]
+        return 1 if len(self.y_shape) == 1 else self.y_shape[len(self.y_shape) - 1]
 
     @inlined
     def target(self: Any, row: int, output: int) -> Any:

@@ -31,7 +31,8 @@ class _Numbers:
 
     @inlined
     def amount_in(self: Any, row: int, channel: int) -> float:
-        return self.cell(row, signed(channel), self.centre)[3]
+        _, _, _, amount = self.cell(row, signed(channel), self.centre)
+        return amount
 
     @helper
     def amount_range(self: Any, rows: np.ndarray, channel: int) -> tuple[float, float]:
@@ -171,7 +172,8 @@ class Poisson(Divergence, SquaredErrors):
         weight, loss, magnitude, is_pure = 0.0, 0.0, 0.0, True
         for output in range(self.n_outputs()):
             first = self.target(signed(rows[0]), output)
-            is_constant = sum_about(self, rows, output, first)[3] == 0.0
+            weight, total, _squares, reach = sum_about(self, rows, output, first)
+            is_constant = reach == 0.0
             weight, total, _squares, _reach = sum_about(self, rows, output, 0.0)
             mean = first if is_constant else total / weight
             summary[VALUE, output], summary[CENTRE, output] = mean, 0.0
