@@ -13,6 +13,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 
 VECTOR_LENGTH, FAN = 8, 16
+CACHE_LINE = 64  # bytes
 
 
 def instruction(result: Any, emit: Callable) -> Callable[[Any], Any]:

@@ -18,7 +18,7 @@ import numba
 import numpy as np
 from numba.core import caching, serialize
 
-from fasttree._pipeline import Compiler, make_callable
+from fasttree._pipeline import Compiler, make_callable, with_long_loops
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -105,6 +105,12 @@ def helper(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Make a `helper` that is always compiled into its caller: for the body of a hot loop."""
     make_callable(function, _OPTIONS, True)
+    return function
+
+
+def unrolled(function: Function) -> Function:
+    """Let LLVM unroll loops of unknown length here. Most are short, and it multiplies their code."""
+    with_long_loops.add(function)
     return function
 
 

@@ -16,6 +16,7 @@ from numba.core.typing import templates
 from numba.extending import lower_builtin
 
 call_templates: dict[Callable, type] = {}
+with_long_loops: set[Callable] = set()
 
 
 class _Library(codegen.JITCodeLibrary):
@@ -24,14 +25,13 @@ class _Library(codegen.JITCodeLibrary):
     def __init__(self, context: Any, attribute: str | None = None) -> None:
         super().__init__(context.codegen(), "fasttree")
         self.texts: dict[str, None] = {}  # an ordered set
-        self.attribute = attribute
+        self.attribute, self.unrolls = attribute, False
 
     def add_ir_module(self, module: ir.Module) -> None:
-        # Loops of unknown length are not unrolled: most are short, and it multiplies their code.
         loop = ir.MDValue(module, [], str(len(module.metadata)))
         loop.operands = loop, module.add_metadata(["llvm.loop.unroll.runtime.disable"])
         for function in module.functions:
-            for block in function.blocks:
+            for block in () if self.unrolls else function.blocks:
                 block.terminator.metadata["llvm.loop"] = loop
             if function.blocks and self.attribute:
                 function.linkage = "weak_odr"
@@ -98,6 +98,7 @@ class Compiler(compiler.CompilerBase):
         if self.state.library is None:
             self.state.library = _Library(self.state.targetctx)
             self.state.library.enable_object_caching()
+        self.state.library.unrolls = self.state.func_id.func in with_long_loops
         passes = compiler_machinery.PassManager("nopython")
         for step in (
             untyped_passes.TranslateByteCode,

@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from fasttree._instructions import VECTOR_LENGTH, address_of, broadcast, instruction
+from fasttree._instructions import CACHE_LINE, VECTOR_LENGTH, address_of, broadcast, instruction
 
 Vector = Any
 LANES = np.arange(float(VECTOR_LENGTH))
@@ -208,4 +208,4 @@ def largest(vector: Vector) -> float:
 def aligned_zeros(size: int, dtype: type = np.float64) -> np.ndarray:
     """Return an array whose vectors straddle no cache line."""
     memory = np.zeros(size + 2 * VECTOR_LENGTH, dtype)
-    return memory[-memory.ctypes.data % 64 // memory.itemsize :][:size]
+    return memory[-memory.ctypes.data % CACHE_LINE // memory.itemsize :][:size]

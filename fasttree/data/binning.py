@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasttree._instructions import FAN, count_fan
-from fasttree._jit import helper, kernel, readonly
+from fasttree._jit import helper, kernel, readonly, unrolled
 from fasttree._reference import by_reference
 from fasttree._threads import even_spans, map_in_threads
 from fasttree._vectors import aligned_zeros
 from fasttree.data.bin_edges import MAX_SAMPLE_ROWS, BinEdges, plan_bins
 from fasttree.data.entries import signed, unsigned
 from fasttree.data.loading import float_type, load_columns, row_spans, take_rows
-from fasttree.tree.table import Table, dense_tiles
+from fasttree.tree.table import Table, dense_tiles, stream_rows
 
 ROWS_PER_BLOCK = 256  # these rows stay in cache while each of their columns is placed
 CELLS_PER_GROUP = 1 << 19
@@ -122,17 +122,19 @@ def assign_bins(
 
 
 @helper
+@unrolled
 def _search(values: np.ndarray, fine: np.ndarray, coarse: np.ndarray, codes: np.ndarray) -> None:
     """Count the edges below each value. Short passes keep many values in flight at once."""
+    n_fans = len(coarse) // FAN
     for row in range(len(values)):
-        codes[row] = 0
-    size = len(coarse) // FAN
+        codes[row] = FAN * count_fan(coarse, 0, values[row]) if n_fans == 1 else 0
+    size = n_fans
     while size > 1:  # beyond FAN * FAN bins, first halve the range
         span = FAN * FAN * (size >> 1)
         for row in range(len(values)):
             codes[row] += span * (fine[unsigned(codes[row] + span - 1)] < values[row])
         size -= size >> 1
-    for row in range(len(values) if size else 0):
+    for row in range(len(values) if n_fans > 1 else 0):
         codes[row] += FAN * count_fan(coarse, signed(codes[row]) // FAN, values[row])
     for row in range(len(values)):
         codes[row] += count_fan(fine, signed(codes[row]), values[row])
@@ -160,6 +162,7 @@ def _place(values: np.ndarray, ladders: Any, bins: Any, index: int, codes: np.nd
 
 
 @kernel
+@unrolled
 def _assign(
     tile: np.ndarray,
     columns: np.ndarray,
@@ -175,6 +178,7 @@ def _assign(
     edges, steps = by_reference(bins), by_reference(ladders)
     for start in range(0, len(tile), len(block)):
         values = block[: len(tile) - start]
+        stream_rows(tile, start, start + len(values), len(columns))
         for index in range(len(columns)):
             column, position = columns[index], unsigned(positions[index])
             for row in range(len(values)):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fasttree._jit import kernel
+from fasttree._jit import kernel, unrolled
 from fasttree._threads import even_spans, map_in_threads
 from fasttree.data.entries import unsigned
-from fasttree.tree.table import ColumnTable, Table, dense_tiles
+from fasttree.tree.table import ColumnTable, Table, dense_tiles, stream_rows
 
 CELLS_PER_TASK = 1 << 22  # Ctrl-C is noticed between tasks
 ROWS_PER_BLOCK = 128  # these rows stay in cache while each of their columns is visited
@@ -52,8 +52,10 @@ def read_cells(table: Table, rows: np.ndarray, features: np.ndarray) -> np.ndarr
 
 
 @kernel
+@unrolled
 def _transpose(tile: np.ndarray, columns: np.ndarray, first_row: int, out: np.ndarray) -> None:
     for start in range(0, len(tile), ROWS_PER_BLOCK):
+        stream_rows(tile, start, min(start + ROWS_PER_BLOCK, len(tile)), len(columns))
         for position in range(len(columns)):
             column = columns[position]
             for row in range(start, min(start + ROWS_PER_BLOCK, len(tile))):

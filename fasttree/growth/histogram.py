@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fasttree._instructions import prefetch
-from fasttree._jit import helper, inlined
+from fasttree._instructions import CACHE_LINE, prefetch
+from fasttree._jit import helper, inlined, unrolled
 from fasttree.data.encoding import BINNED
 from fasttree.data.entries import IS_BIN, code_of, index_of, make_entry, signed, unsigned
 from fasttree.growth.state import CENTRE, COUNTED, INHERITED, NO_HISTOGRAM, TOTAL
@@ -105,6 +105,7 @@ def count_node(worker: Any, node: Any, at: int, columns: np.ndarray, sign: float
 
 
 @inlined
+@unrolled
 def _count_rows(
     source: Any,
     criterion: Any,
@@ -115,9 +116,11 @@ def _count_rows(
     sign: float,
     is_weighted: bool,
 ) -> None:
+    first_column, last_column = signed(columns[0]), signed(columns[-1])
     for place in range(len(rows)):
         ahead = signed(rows[unsigned(min(place + ROWS_AHEAD, len(rows) - 1))])
-        prefetch(source.binned[unsigned(ahead)], signed(columns[-1]))
+        for column in range(last_column, first_column - 1, -CACHE_LINE):
+            prefetch(source.binned[unsigned(ahead)], column)
         row = signed(rows[place])
         for output in range(criterion.n_outputs()):
             cell = criterion.cell(row, output, centre)

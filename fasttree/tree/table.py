@@ -6,10 +6,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fasttree._jit import kernel, readonly
+from fasttree._instructions import CACHE_LINE, touch
+from fasttree._jit import helper, kernel, readonly
 
 TILE_CELLS = 1 << 18  # a tile stays in the CPU's cache
 MIN_TILE_ROWS = 16
+LINES_PER_READ = 4  # reading this many cache lines in order costs as much as one stray read
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,17 @@ def dense_tiles(
         yield first, readonly(part), columns
         if is_sparse:
             _scatter_rows(*csr, first, len(part), column_of, tile, True)
+
+
+@helper
+def stream_rows(tile: np.ndarray, start: int, stop: int, n_reads: int) -> None:
+    """Bring rows into the cache in order, if that is cheaper than `n_reads` stray reads of each."""
+    _, column_stride = tile.strides
+    per_line = CACHE_LINE // tile.itemsize
+    if column_stride == tile.itemsize and tile.shape[1] <= n_reads * LINES_PER_READ * per_line:
+        for row in range(start, stop):
+            for column in range(0, tile.shape[1], per_line):
+                touch(tile[np.uint64(row)], column)
 
 
 @kernel

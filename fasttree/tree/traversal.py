@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from fasttree._instructions import either, is_rare, prefetch, span, touch
+from fasttree._instructions import either, is_rare, prefetch, span
 from fasttree._jit import helper, kernel, readonly
 from fasttree._reference import by_reference
 from fasttree._threads import even_spans, map_in_threads, threads_worth_starting
-from fasttree.tree.table import Table, dense_tiles
+from fasttree.tree.table import Table, dense_tiles, stream_rows
 
 if TYPE_CHECKING:
     from fasttree.tree.tree import Tree
@@ -24,11 +24,7 @@ STEPS_PER_ROUND = 4  # finished lanes are dropped between rounds
 STEPS_PER_SPAN = 1 << 22  # of rows times trees; Ctrl-C is noticed between spans
 FEW_LANES = 512  # so few are not worth a look at threads or tiles
 BLOCK_BYTES, MIN_BLOCK_ROWS = 1 << 16, 32  # these rows stay in cache while every tree reads them
-CACHE_LINE = 64
 FEW_COLUMNS = 16  # of values; so few are added a column at a time, with many rows in flight
-LINES_PER_STEP = (
-    4  # reading this many of a row's cache lines in order costs as much as a stray read
-)
 
 # Eight nodes to a cache line. A value below `bound` goes left, to the next node, as numbering is
 # preorder. From the top, `code` holds the distance to the right child, whether missing values go
@@ -49,6 +45,7 @@ class Routes(NamedTuple):
 
     steps: np.ndarray
     feature_bits: int
+    steps_per_row: int  # about
     roots: np.ndarray
     threshold: np.ndarray
     left: np.ndarray
@@ -82,8 +79,17 @@ class Router:
             counts = np.concatenate([[0], *(tree.category_counts() for tree in trees)])
             offsets = np.cumsum(counts)
         levels = _join(trees, "category_levels")
-        self.routes = Routes(steps, feature_bits, roots, threshold, *others, offsets, levels)
-        self.n_trees, self.steps_per_row = len(trees), float(np.log2(sizes).sum())
+        self.routes = Routes(
+            steps,
+            feature_bits,
+            int(np.log2(sizes).sum()),
+            roots,
+            threshold,
+            *others,
+            offsets,
+            levels,
+        )
+        self.n_trees = len(trees)
 
     def apply(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
         """Return the leaf of each row (axis 0) in each tree (axis 1)."""
@@ -101,7 +107,7 @@ class Router:
         n_lanes = len(out) * self.n_trees
         if n_lanes <= FEW_LANES and type(table) is np.ndarray:  # not even a read-only view
             lanes = np.empty((4, n_lanes), np.uint32)
-            _route(self.routes, table, self.features, lanes, len(out), False, values, out)
+            _route(self.routes, table, self.features, lanes, len(out), values, out)
             return out
         if issparse(table):
             table = table.tocsr()  # type: ignore[union-attr]
@@ -109,11 +115,8 @@ class Router:
         def route_span(rows: tuple[int, int]) -> None:
             lanes = np.empty((4, LANES), np.uint32)
             for first, tile, columns in dense_tiles(table, self.features, *rows):
-                row_bytes = max(1, tile.shape[1] * tile.itemsize)
-                n_rows = max(MIN_BLOCK_ROWS, BLOCK_BYTES // row_bytes)
-                is_narrow = row_bytes <= CACHE_LINE * LINES_PER_STEP * self.steps_per_row
-                streams = is_narrow and tile.strides[1] == tile.itemsize
-                _route(self.routes, tile, columns, lanes, n_rows, streams, values, out[first:])
+                n_rows = max(MIN_BLOCK_ROWS, BLOCK_BYTES // max(1, tile.shape[1] * tile.itemsize))
+                _route(self.routes, tile, columns, lanes, n_rows, values, out[first:])
 
         n_threads = threads_worth_starting(n_jobs, 4 * n_lanes)
         n_spans = n_threads * (1 + n_lanes // (STEPS_PER_SPAN * n_threads))
@@ -270,21 +273,17 @@ def _route(
     columns: np.ndarray,
     lanes: np.ndarray,
     rows_per_block: int,
-    streams: bool,
     values: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """Fill `out` with leaves, or with mean `values` if there are any.
 
-    Each block of rows goes through every tree, and is first read in order if it `streams`. Where
-    rows are few, several trees share the lanes.
+    Each block of rows goes through every tree. Where rows are few, several trees share the lanes.
     """
     routes, n_trees, n_lanes = by_reference(packed), len(packed.roots), lanes.shape[1]
     for first_row in range(0, len(tile), rows_per_block):
         end_row = min(first_row + rows_per_block, len(tile))
-        for row in range(first_row, end_row if streams else 0):
-            for column in range(0, tile.shape[1], CACHE_LINE // tile.itemsize):
-                touch(tile[row], column)
+        stream_rows(tile, first_row, end_row, packed.steps_per_row)
         at_once = max(1, n_lanes // (end_row - first_row))
         for tree in range(0, n_trees, at_once):
             trees = tree, min(at_once, n_trees - tree)
