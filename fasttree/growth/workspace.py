@@ -23,7 +23,7 @@ from fasttree.growth.state import Builder, Log, Rules, Scratch, Screen, Worker
 Encoding = DenseEncoding | SparseEncoding
 
 HISTOGRAM_BYTES = 64 << 20  # for each thread; nodes beyond it count one feature at a time
-SCREENED_ROWS_PER_CODE, MIN_HISTOGRAM_ROWS = 3, 64
+SCREENED_ROWS_PER_CODE, MIN_HISTOGRAM_ROWS = 2, 64
 TILE_CELLS = 1 << 18
 MAX_SCREENED_CHANNELS = 256
 LOG_BYTES = 4 << 20
