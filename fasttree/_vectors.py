@@ -99,21 +99,21 @@ def load(items: np.ndarray, start: int) -> Vector:
 
 
 def _emit_pick(context: Any, builder: Any, signature: Any, arguments: list) -> Any:
-    array, row, columns = arguments
-    matrix = context.make_array(signature.args[0])(context, builder, array)
+    kind, (array, row, columns) = signature.args[0], arguments
+    matrix = context.make_array(kind)(context, builder, array)
     row = context.cast(builder, row, signature.args[1], types.int64)
-    first = builder.gep(matrix.data, [builder.mul(row, builder.extract_value(matrix.shape, 1))])
     columns = builder.fptosi(columns, ir.VectorType(ir.IntType(64), VECTOR_LENGTH))
-    items = ir.VectorType(first.type.pointee, VECTOR_LENGTH)(ir.Undefined)
+    items = ir.VectorType(matrix.data.type.pointee, VECTOR_LENGTH)(ir.Undefined)
     for lane in map(ir.IntType(32), range(VECTOR_LENGTH)):
-        item = builder.load(builder.gep(first, [builder.extract_element(columns, lane)]))
+        cell = [row, builder.extract_element(columns, lane)]
+        item = builder.load(cgutils.get_item_pointer(context, builder, kind, matrix, cell))
         items = builder.insert_element(items, item, lane)
     return _as_numbers(builder, items)
 
 
 @instruction(_NUMBERS, _emit_pick)
 def pick(matrix: np.ndarray, row: int, columns: Vector) -> Vector:
-    """Like `load`, from eight columns of a matrix in C order."""
+    """Like `load`, from eight columns of a matrix."""
     return matrix[row, columns.astype(np.intp)].astype(np.float64)
 
 

@@ -67,6 +67,7 @@ class DenseEncoding:
     ranks: np.ndarray  # (rows, columns)
     raw: np.ndarray
     sweeps_all: bool
+    raw_by_column: np.ndarray = None
 
     def thresholds(self, feature: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
         """Return the thresholds between the entries `lower` and `upper`, in the user's units."""
@@ -110,11 +111,18 @@ def encode_dense(
     features["storage"][is_left_over & features["is_categorical"]] = RANKED
 
     raw = _raw_rows(table, features, n_threads) if splitter == "random" else NO_RAW
+    by_column = np.empty((2, 2), raw.dtype, order="F")[:0] if 0 else np.empty((0, 2), raw.dtype)
+    if raw.size > 1 << 20 and not sweeps_all:
+        by_column = np.empty(raw.shape, raw.dtype, order="F")
+        load_columns(raw, np.arange(raw.shape[1], dtype=np.uint32), by_column.T, n_threads)
+    by_column = readonly(by_column if by_column.size else np.empty((2, 2), raw.dtype, order="F"))
     lists = _load(table, members := _enrol(features, SORTED), n_threads)
     if len(members):
         _rank(lists, features, members, n_threads)
     ranks = _rank_by_row(table, features, binned, n_threads)
-    return DenseEncoding(table, features, binned, bins, lists.view("i8"), ranks, raw, sweeps_all)
+    return DenseEncoding(
+        table, features, binned, bins, lists.view("i8"), ranks, raw, sweeps_all, by_column
+    )
 
 
 def allocate_codes(n_rows: int, n_columns: int, dtype: type) -> np.ndarray:

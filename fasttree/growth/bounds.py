@@ -100,6 +100,9 @@ def tally_block(worker: Any, rows: np.ndarray, lanes: int, grid: Grid) -> None:
         worker.criterion,
         worker.rules.draws_thresholds,
     )
+    if draws and len(criterion.total) == 1:
+        _sum_sides(criterion, arrays, rows, grid.origin)
+        return
     for at in range(0, len(rows) * VECTOR_LENGTH, VECTOR_LENGTH):
         values = load(arrays.block, at)
         if draws:
@@ -114,6 +117,37 @@ def tally_block(worker: Any, rows: np.ndarray, lanes: int, grid: Grid) -> None:
                 if lanes >> lane & 1:
                     code = signed(arrays.bins[unsigned(place * VECTOR_LENGTH + lane)])
                     _tally(arrays.tallies, cell, code, lane)
+
+
+@inlined
+def _sum_sides(criterion: Any, arrays: Any, rows: np.ndarray, thresholds: Vector) -> None:
+    """Tally one channel into the three bins of a drawn threshold, which fit in registers."""
+    weight_up_to = amount_up_to = weight_above = amount_above = spread(0.0)
+    whole = total = 0.0
+    for place in range(len(rows)):
+        _, weight, _, amount = criterion.cell(signed(rows[place]), 0, criterion.centre)
+        values = load(arrays.block, place * VECTOR_LENGTH)
+        is_up_to, is_above = values <= thresholds, values > thresholds
+        weight_up_to = where(is_up_to, weight_up_to + weight, weight_up_to)
+        amount_up_to = where(is_up_to, amount_up_to + amount, amount_up_to)
+        weight_above = where(is_above, weight_above + weight, weight_above)
+        amount_above = where(is_above, amount_above + amount, amount_above)
+        whole, total = whole + weight, total + amount
+    _add_vectors(
+        arrays.tallies, 0, whole - weight_up_to - weight_above, total - amount_up_to - amount_above
+    )
+    _add_vectors(arrays.tallies, 1, weight_up_to, amount_up_to)
+    _add_vectors(arrays.tallies, 2, weight_above, amount_above)
+
+
+@inlined
+def _add_vectors(tallies, code, weights, amounts):
+    for lane in range(VECTOR_LENGTH):
+        add_pair(
+            tallies,
+            2 * (code * VECTOR_LENGTH + lane),
+            (lane_of(weights, lane), lane_of(amounts, lane)),
+        )
 
 
 @helper

@@ -49,6 +49,7 @@ class DenseSource(NamedTuple):
     sorted_lists: np.ndarray  # a node owns the same slice of each as it does of the rows
     ranks: np.ndarray
     raw: np.ndarray
+    raw_by_column: np.ndarray
     binned_words: np.ndarray  # `binned` as 8-byte words, if nodes read most of them
     has_categories: bool
     directory: np.ndarray  # see `groups.py`
@@ -62,6 +63,12 @@ class DenseSource(NamedTuple):
     @inlined
     def has_lists(self: Any) -> bool:
         return len(self.sorted_lists) > 0
+
+    @inlined
+    def raw_for(self: Any, n_rows: int) -> np.ndarray:
+        """Return the raw values in the order that a node of `n_rows` reads faster."""
+        is_dense = n_rows > 2048 and 2 < len(self.raw_by_column) < 24 * n_rows
+        return self.raw_by_column if is_dense else self.raw
 
     @helper
     def follow_split(self: Any, worker: Any, first: int, last: int) -> None:
@@ -181,7 +188,9 @@ class DenseSource(NamedTuple):
             return Gathered(entries, bins, EVERY_CUT, True, False)
         rows = span(builder.rows, node.start, node.end)
         if storage == RAW:
-            n_left = cut_at_random(self.raw[:, position], rows, node.seed, split, scratch)
+            n_left = cut_at_random(
+                self.raw_for(len(rows))[:, position], rows, node.seed, split, scratch
+            )
             entries = span(scratch.entries, 0, len(rows))
             return Gathered(entries, scratch.bins, (n_left - 1, n_left), False, False)
         is_narrow = window >= 0
@@ -280,7 +289,7 @@ class DenseSource(NamedTuple):
         values, sides = worker.scratch.screen.block, worker.scratch.sides
         for start in range(0, len(rows), BLOCK_ROWS):
             part = span(rows, start, min(start + BLOCK_ROWS, len(rows)))
-            self.read_column(column, part, values)
+            self.read_column(column, part, self.raw_for(len(rows)), values)
             for first in range(0, len(part), VECTOR_LENGTH):
                 vector = load(values, first)
                 bits = bits_of(vector <= limit) | ~bits_of(vector <= last) * missing_left
@@ -293,14 +302,16 @@ class DenseSource(NamedTuple):
         return sides, False
 
     @inlined
-    def read_column(self: Any, column: Column, rows: np.ndarray, out: np.ndarray) -> None:
+    def read_column(
+        self: Any, column: Column, rows: np.ndarray, raw: np.ndarray, out: np.ndarray
+    ) -> None:
         storage, position = column.storage, unsigned(column.position)
         if storage == BINNED:
             _read_column(self.binned, position, rows, out)
         elif storage == RANKED:
             _read_column(self.ranks, position, rows, out)
         elif storage == RAW:
-            _read_column(self.raw, position, rows, out)
+            _read_column(raw, position, rows, out)
         else:
             for place in range(len(rows)):
                 out[place] = self.tile[self.place_in_tile[rows[place]], position]

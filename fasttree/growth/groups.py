@@ -10,7 +10,18 @@ import numpy as np
 
 from fasttree._instructions import VECTOR_LENGTH, span
 from fasttree._jit import helper, inlined
-from fasttree._vectors import LANES, Vector, bits_of, largest, load, pick, spread, store, where
+from fasttree._vectors import (
+    LANES,
+    Vector,
+    bits_of,
+    lane_of,
+    largest,
+    load,
+    pick,
+    spread,
+    store,
+    where,
+)
 from fasttree.data.encoding import BINNED, RANKED, RAW, SORTED
 from fasttree.data.entries import code_of, index_of, signed, unsigned
 from fasttree.growth.scan import is_constant
@@ -40,7 +51,15 @@ def load_group(
     """Fill the screen's block with the features whose numbers are in `group`."""
     source, block = worker.source, worker.scratch.screen.block
     if not node.is_tiled:
-        _load_stored(source, directory, group, rows, block, VECTOR_LENGTH)
+        _load_stored(
+            source,
+            directory,
+            source.raw_for(node.end - node.start),
+            group,
+            rows,
+            block,
+            VECTOR_LENGTH,
+        )
     elif worker.rules.max_features == len(source.features):
         first = int(largest(group - load(LANES, 0)))  # none was left out, so they are a run
         for place in range(len(rows)):
@@ -54,7 +73,13 @@ def load_group(
 
 @helper
 def _load_stored(
-    source: Any, directory: np.ndarray, group: Vector, rows: np.ndarray, out: np.ndarray, step: int
+    source: Any,
+    directory: np.ndarray,
+    raw: np.ndarray,
+    group: Vector,
+    rows: np.ndarray,
+    out: np.ndarray,
+    step: int,
 ) -> None:
     found_at = (
         pick(directory, STORAGE, group),
@@ -63,7 +88,7 @@ def _load_stored(
     )
     is_written = _load_matrix(source.binned, BINNED, found_at, rows, out, step, False)
     is_written = _load_matrix(source.ranks, RANKED, found_at, rows, out, step, is_written)
-    is_written = _load_matrix(source.raw, RAW, found_at, rows, out, step, is_written)
+    is_written = _load_matrix(raw, RAW, found_at, rows, out, step, is_written)
     for place in range(0 if is_written else len(rows)):
         store(out, place * step, spread(0.0))
 
@@ -84,8 +109,10 @@ def _load_matrix(
     if not bits_of(is_here):
         return is_written
     columns = where(is_here, columns, 0.0)
+    first, (_, column_stride) = int(lane_of(columns, 0)), matrix.strides
+    is_run = column_stride == matrix.itemsize and not bits_of(columns != load(LANES, 0) + first)
     for place in range(len(rows)):
-        values = pick(matrix, rows[place], columns)
+        values = load(matrix[rows[place]], first) if is_run else pick(matrix, rows[place], columns)
         others = load(out, place * step) if is_written else spread(0.0)
         store(
             out, place * step, where(is_here, where(values > last_values, np.nan, values), others)
@@ -101,7 +128,15 @@ def make_tile(source: Any, rows: np.ndarray, start: int) -> None:
         source.place_in_tile[rows[place]] = place
     for first in range(0, len(source.features), VECTOR_LENGTH):
         out = span(cells, first, len(cells))
-        _load_stored(source, source.directory, load(LANES, 0) + first, rows, out, tile.shape[1])
+        _load_stored(
+            source,
+            source.directory,
+            source.raw_for(0),
+            load(LANES, 0) + first,
+            rows,
+            out,
+            tile.shape[1],
+        )
     for index in range(len(source.features) if source.has_lists() else 0):
         feature = source.features[index]
         if feature.storage == SORTED:

@@ -97,11 +97,12 @@ def _screen_group(worker: Any, node: Any, group: Vector, lanes: int, first: int)
     """Fill the findings from place `first` on, from pairs of rows or from bins as is cheaper."""
     rows, draws = span(worker.builder.rows, node.start, node.end), worker.rules.draws_thresholds
     n_rows, arrays = len(rows), worker.scratch.screen
-    is_loaded_once, is_tallied = n_rows <= BLOCK_ROWS, False
+    block_rows = len(arrays.block) // VECTOR_LENGTH
+    is_loaded_once, is_tallied = n_rows <= block_rows, False
     directory = worker.source.directory if is_loaded_once else worker.source.rough_directory
     lowest, highest, unit = spread(np.inf), spread(-np.inf), spread(1.0)
-    for start in range(0, n_rows if is_loaded_once or draws else 0, BLOCK_ROWS):
-        part = span(rows, start, min(start + BLOCK_ROWS, n_rows))
+    for start in range(0, n_rows if is_loaded_once or draws else 0, block_rows):
+        part = span(rows, start, min(start + block_rows, n_rows))
         load_group(worker, node, directory, group, part)
         for place in range(len(part)):
             values = load(arrays.block, place * VECTOR_LENGTH)
@@ -124,8 +125,8 @@ def _screen_group(worker: Any, node: Any, group: Vector, lanes: int, first: int)
             store(arrays.findings[TARGET], first, bound)
             store(arrays.findings[HIGH], first, spread(np.inf))
             return
-    for start in range(0, 0 if is_tallied else n_rows, BLOCK_ROWS):
-        part = span(rows, start, min(start + BLOCK_ROWS, n_rows))
+    for start in range(0, 0 if is_tallied else n_rows, block_rows):
+        part = span(rows, start, min(start + block_rows, n_rows))
         if not is_loaded_once:
             load_group(worker, node, directory, group, part)
         tally_block(worker, part, lanes, grid)

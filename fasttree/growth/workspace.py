@@ -24,6 +24,7 @@ Encoding = DenseEncoding | SparseEncoding
 
 HISTOGRAM_BYTES = 64 << 20  # for each thread; nodes beyond it count one feature at a time
 SCREENED_ROWS_PER_CODE, MIN_HISTOGRAM_ROWS = 2, 64
+RANDOM_BLOCK_ROWS = 1 << 15
 TILE_CELLS = 1 << 18
 MAX_SCREENED_CHANNELS = 256
 LOG_BYTES = 4 << 20
@@ -250,7 +251,7 @@ class Workspace:
         )
 
     def _screen(self) -> Screen:
-        n_cells = min(len(self.rows), BLOCK_ROWS) * VECTOR_LENGTH
+        n_cells = min(len(self.rows), RANDOM_BLOCK_ROWS if self.rules.draws_thresholds else BLOCK_ROWS) * VECTOR_LENGTH
         n_planes = self.objective.n_channels if self.screens else 0
         return Screen(
             findings=np.empty((7, self.n_features + VECTOR_LENGTH)),
@@ -293,6 +294,7 @@ class Workspace:
             sorted_lists=self.sorted_lists,
             ranks=encoding.ranks,
             raw=encoding.raw,
+            raw_by_column=encoding.raw_by_column,
             binned_words=words,
             has_categories=bool(encoding.features["is_categorical"].any()),
             directory=make_directory(encoding.features, False),
