@@ -67,7 +67,7 @@ def is_rare(condition: Any) -> bool:
     return bool(condition)
 
 
-def _emit_below(context: Any, builder: Any, signature: Any, arguments: list, length: int) -> Any:
+def _emit_below(length: int, context: Any, builder: Any, signature: Any, arguments: list) -> Any:
     array, start, limit = arguments
     address = address_of(context, builder, signature.args[0], array, start)
     limits = broadcast(builder, limit, length)
@@ -78,13 +78,13 @@ def _emit_below(context: Any, builder: Any, signature: Any, arguments: list, len
     return builder.zext(mask, ir.IntType(64))
 
 
-@instruction(types.int64, lambda *call: _emit_below(*call, length=VECTOR_LENGTH))
+@instruction(types.int64, lambda *call: _emit_below(VECTOR_LENGTH, *call))
 def mask_below(items: np.ndarray, start: int, limit: Any) -> int:
-    """Return a bit for each of the eight items from `start` on that is below `limit`, of one type."""
+    """Return a bit for each of eight items from `start` on below a `limit` of their type."""
     return sum(int(items[start + lane] < limit) << lane for lane in range(VECTOR_LENGTH))
 
 
-@instruction(types.int64, lambda *call: call[1].ctpop(_emit_below(*call, length=FAN)))
+@instruction(types.int64, lambda *call: call[1].ctpop(_emit_below(FAN, *call)))
 def count_fan(items: np.ndarray, start: int, limit: Any) -> int:
     """Count how many of the FAN items from `start` on are below `limit`."""
     return sum(int(items[start + lane] < limit) for lane in range(FAN))

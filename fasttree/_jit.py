@@ -109,9 +109,14 @@ def inlined(function: Function) -> Function:
 
 
 def unrolled(function: Function) -> Function:
-    """Let LLVM unroll loops of unknown length here. Most are short, and it multiplies their code."""
+    """Let LLVM unroll loops of unknown length. Elsewhere they are short, and it only adds code."""
     with_long_loops.add(function)
     return function
+
+
+def record(**fields: str) -> np.dtype:
+    """Return a structured dtype whose fields read as attributes, with or without the JIT."""
+    return np.dtype((np.record, list(fields.items())))
 
 
 def readonly(array: np.ndarray) -> np.ndarray:

@@ -207,5 +207,5 @@ def largest(vector: Vector) -> float:
 
 def aligned_zeros(size: int, dtype: type = np.float64) -> np.ndarray:
     """Return an array whose vectors straddle no cache line."""
-    memory = np.zeros(size + 2 * VECTOR_LENGTH, dtype)
+    memory: np.ndarray = np.zeros(size + 2 * VECTOR_LENGTH, dtype)
     return memory[-memory.ctypes.data % CACHE_LINE // memory.itemsize :][:size]

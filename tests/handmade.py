@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fasttree.tree.tree import ARRAY_DTYPES, Tree
+from fasttree.tree.tree import Tree
 
 N_LEVELS = 5
 
@@ -98,8 +98,3 @@ def expected_value(tree, row, known):
     for node, share in reversed(on_left.items()):
         value[node] = share * value[node + 1] + (1 - share) * value[tree.right[node]]
     return value[0]
-
-
-def assert_same_tree(one, other):
-    for name in ARRAY_DTYPES:
-        np.testing.assert_array_equal(getattr(one, name), getattr(other, name), name, strict=True)

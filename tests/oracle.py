@@ -5,6 +5,8 @@ from itertools import combinations
 import numpy as np
 from scipy.special import xlogy
 
+from fasttree.tree.tree import ARRAY_DTYPES
+
 
 def loss(criterion, y, w):
     """Return weight times impurity, averaged over the outputs."""
@@ -93,10 +95,12 @@ def check_tree(model, X, y, w=None, categorical=()):
     assert expected_node == tree.node_count
 
 
-def assert_same_tree(one, other, exact=True):
-    for name in ("feature", "threshold", "left", "right", "n_node_samples", "missing_go_to_left"):
-        np.testing.assert_array_equal(getattr(one, name), getattr(other, name), err_msg=name)
-    np.testing.assert_array_equal(one.category_levels, other.category_levels)
-    for name in ("value", "impurity", "weighted_n_node_samples"):
-        tolerance = 0 if exact else 1e-9
-        np.testing.assert_allclose(getattr(one, name), getattr(other, name), tolerance, tolerance)
+def assert_same_tree(one, other, tolerance=0):
+    """Compare every array; sums of floats to within `tolerance` of their size."""
+    for name in ARRAY_DTYPES:
+        found, wanted = getattr(one, name), getattr(other, name)
+        if tolerance and name in ("value", "impurity", "weighted_n_node_samples"):
+            slack = tolerance * 1e-3 * np.abs(wanted).max()
+            np.testing.assert_allclose(found, wanted, tolerance, slack, err_msg=name)
+        else:
+            np.testing.assert_array_equal(found, wanted, name, strict=True)

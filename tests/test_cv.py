@@ -17,7 +17,7 @@ from fasttree import (
     export_text,
     to_sklearn,
 )
-from tests.handmade import assert_same_tree
+from tests.oracle import assert_same_tree
 
 
 def classes(n_classes=2):

@@ -12,14 +12,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 import fasttree
 import fasttree.dask
 from fasttree.dask import forest as dask_forest
 from fasttree.dask import tree as dask_tree
-from fasttree.tree.tree import ARRAY_DTYPES
+from tests.oracle import assert_same_tree
 
 N_ROWS = 1500
 CUTS = [0, 0, 1, 400, 400, 1100, N_ROWS]  # two partitions are empty, and one is a single row
@@ -82,22 +82,13 @@ def make_frame():
     return frame
 
 
-def assert_same_tree(actual, expected, rtol=1e-7):
-    for name in ARRAY_DTYPES:
-        found, wanted = getattr(actual, name), getattr(expected, name)
-        if name in ("value", "impurity", "weighted_n_node_samples"):
-            assert_allclose(found, wanted, rtol, rtol * 1e-5 * abs(wanted).max(), err_msg=name)
-        else:
-            assert_array_equal(found, wanted, err_msg=name)
-
-
 def check(estimator, X, y, weights=None, cuts=CUTS):
     local = clone(estimator).fit(X, y, weights)
     model = fasttree.dask.fit(estimator, spread(X, cuts), spread(y, cuts), spread(weights, cuts))
     assert model is estimator
     assert model.schema_ == local.schema_
     assert vars(model).keys() == vars(local).keys()
-    assert_same_tree(model.tree_, local.tree_)
+    assert_same_tree(model.tree_, local.tree_, 1e-7)
     return model
 
 
@@ -146,7 +137,7 @@ def test_categories_that_differ_by_partition(tmp_path):
     spread(frame).to_parquet(tmp_path)
     stored = dd.read_parquet(tmp_path).astype({"shop": "category"})
     model = fasttree.dask.fit(regressor(max_depth=5), stored[["a", "shop"]], stored["y"])
-    assert_same_tree(model.tree_, clone(model).fit(frame[["a", "shop"]], SIGNAL).tree_)
+    assert_same_tree(model.tree_, clone(model).fit(frame[["a", "shop"]], SIGNAL).tree_, 1e-7)
 
 
 def test_listed_categories_of_an_array():
@@ -187,7 +178,7 @@ def test_forest_is_the_local_one(forest):
     assert getattr(forest, "oob_score_", None) == getattr(local, "oob_score_", None)
     for member, expected in zip(forest, local, strict=True):
         assert member.get_params() == expected.get_params()
-        assert_same_tree(member.tree_, expected.tree_, rtol=0)
+        assert_same_tree(member.tree_, expected.tree_)
 
 
 def test_warm_start_adds_the_local_trees():
@@ -286,4 +277,4 @@ def test_killed_worker_changes_nothing(client, monkeypatch):
     model = fasttree.dask.fit(regressor(), *data)
     assert len(killed) == 1
     assert killed[0] not in client.nthreads()
-    assert_same_tree(model.tree_, expected.tree_, rtol=0)
+    assert_same_tree(model.tree_, expected.tree_)

@@ -17,7 +17,7 @@ import fasttree
 from fasttree import DecisionTreeClassifier, Tree, load, save
 from fasttree.estimators.persistence import ESTIMATORS
 from fasttree.export.values import decode, encode
-from tests.handmade import assert_same_tree
+from tests.oracle import assert_same_tree
 
 ROWS = np.arange(60)
 FRAME = pd.DataFrame(

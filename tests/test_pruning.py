@@ -13,7 +13,7 @@ from sklearn.model_selection import train_test_split
 
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor
 from fasttree.tree.losses import squared_losses
-from tests.handmade import assert_same_tree
+from tests.oracle import assert_same_tree
 
 
 @pytest.fixture(scope="module")

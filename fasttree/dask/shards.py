@@ -11,12 +11,12 @@ from fasttree.dask.partitions import take
 from fasttree.dask.survey import Plan, read_weights
 from fasttree.dask.tallies import Tally
 from fasttree.data.binning import assign_bins
-from fasttree.data.encoding import NO_RAW, DenseEncoding, allocate_codes
+from fasttree.data.encoding import DenseEncoding, allocate_codes
 from fasttree.data.features import read_features
 from fasttree.data.targets import Targets, read_targets
+from fasttree.growth.distributed import divide_rows, tally_nodes
 from fasttree.growth.objective import Objective
 from fasttree.growth.state import NODE
-from fasttree.growth.tally import divide_rows, tally_nodes
 from fasttree.growth.workspace import Limits, Workspace
 
 _CHANGED = "The data changed between two passes over it. Persist it, or seed what is random in it."
@@ -49,10 +49,6 @@ class Shard:
             features=plan.features,
             binned=self.codes,
             bins=plan.bins,
-            sorted_lists=np.empty((0, 0), np.int64),
-            ranks=np.empty((0, 0), np.uint32),
-            raw=NO_RAW,
-            sweeps_all=True,
         )
         objective = Objective(plan.criterion, Targets(self.y, plan.extremes.classes))
         return Workspace(encoding, objective, self.weights, limits, np.zeros(1, bool))

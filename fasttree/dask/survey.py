@@ -18,10 +18,11 @@ from fasttree.data.arrays import check_size
 from fasttree.data.bin_edges import BinEdges, draw_sample, sample_size
 from fasttree.data.binning import plan_columns
 from fasttree.data.columns import title_of
-from fasttree.data.encoding import BINNED, FEATURE, level_bins
+from fasttree.data.encoding import level_bins
 from fasttree.data.features import listed_features, read_training_features
 from fasttree.data.loading import load_columns
 from fasttree.data.sources import feature_names
+from fasttree.data.storage import BINNED, FEATURE
 from fasttree.data.targets import (
     MAX_CLASSES,
     Targets,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasttree._instructions import FAN, count_fan
-from fasttree._jit import helper, kernel, readonly, unrolled
+from fasttree._jit import helper, kernel, readonly, record, unrolled
 from fasttree._reference import by_reference
 from fasttree._threads import even_spans, map_in_threads
 from fasttree._vectors import aligned_zeros
@@ -18,7 +18,7 @@ ROWS_PER_BLOCK = 256  # these rows stay in cache while each of their columns is 
 CELLS_PER_GROUP = 1 << 19
 _LOWEST = np.float32(-np.inf)
 
-FOUND = np.dtype((np.record, [("has_gaps", "?"), ("has_strays", "?")]))
+FOUND = record(has_gaps="?", has_strays="?")
 
 
 class _Ladders(NamedTuple):
@@ -107,14 +107,24 @@ def assign_bins(
     """
     dtype = float_type(table)
     ladders, found = _Ladders.of(bins, dtype), np.zeros(len(features), FOUND)
-    max_code = np.iinfo(codes.dtype).max
+    max_code, positions = np.iinfo(codes.dtype).max, readonly(positions)
 
     def assign(span: tuple[int, int]) -> None:
-        blocks = np.empty(ROWS_PER_BLOCK, dtype), np.empty(ROWS_PER_BLOCK, np.int32)
+        block: np.ndarray = np.empty(ROWS_PER_BLOCK, dtype)
+        placed = np.empty(ROWS_PER_BLOCK, np.int32)
         for first, tile, columns in dense_tiles(table, features, *span):
             out = codes[first : first + len(tile)]
             _assign(
-                tile, columns, bins, ladders, *blocks, max_code, out, readonly(positions), found
+                tile,
+                columns,
+                bins,
+                ladders,
+                block,
+                placed,
+                max_code,
+                out,
+                readonly(positions),
+                found,
             )
 
     map_in_threads(assign, row_spans(table.shape[0], len(features), n_threads), n_threads)

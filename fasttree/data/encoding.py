@@ -1,55 +1,35 @@
-"""Encode a dense table once, so that growth never sees X's dtype or memory order.
+"""Encode a dense table once, so that growth never sees X's dtype or memory order."""
 
-Each feature is stored in one of four ways:
-
-    BINNED   a column of a one- or two-byte matrix: few distinct values, levels, or "hist" bins
-    SORTED   a list of entries in order, which growth keeps sorted within every node
-    RANKED   a column of ranks or levels, sorted or counted node by node
-    RAW      the values themselves, between which the random splitter draws
-"""
-
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from fasttree._jit import kernel, readonly
-from fasttree._threads import even_spans, map_in_threads, threads_worth_starting
+from fasttree._threads import threads_worth_starting
 from fasttree.data.bin_edges import BinEdges, draw_sample, sample_size
 from fasttree.data.binning import assign_bins, plan_columns
-from fasttree.data.entries import code_of, index_of, midpoint, signed, unsigned
+from fasttree.data.entries import code_of, index_of, midpoint
 from fasttree.data.loading import (
-    CELLS_PER_TASK,
-    ROWS_PER_BLOCK,
     float_type,
     load_columns,
     read_cells,
-    row_spans,
 )
-from fasttree.data.ranking import rank_columns
+from fasttree.data.rank_matrix import rank_matrix, sorted_lists
+from fasttree.data.storage import (
+    BINNED,
+    FEATURE,
+    RANKED,
+    RAW,
+    RAW_MISSING_CODE,
+    SORTED,
+    enrol,
+    make_directory,
+)
 from fasttree.tree.table import Table
 
-BINNED, SORTED, RANKED, RAW = range(4)
-RAW_MISSING_CODE = 2  # a drawn threshold makes the codes 0 and 1
 NO_RAW = readonly(np.empty((0, 0), np.float32))
-
-FEATURE = np.dtype(
-    (
-        np.record,
-        [
-            ("storage", "i1"),
-            ("is_categorical", "?"),
-            ("has_gaps", "?"),
-            ("position", "i4"),  # its column within that storage
-            ("missing_code", "i8"),  # one past its last code
-            # Ranks less their last bits also fit a column of the binned matrix, which is read faster.
-            ("rough_shift", "i4"),
-            ("rough_position", "i4"),
-        ],
-    ),
-    align=True,
-)
-
+MIN_COPIED_CELLS = 1 << 20  # fewer raw values stay in cache in any order
 PROBE_ROWS = 2048  # enough to tell few values from many
 MIN_BINNED_ROWS = 256
 MIN_ROWS_PER_VALUE = 4  # with fewer, an exact column is scanned faster than it is counted
@@ -63,11 +43,20 @@ class DenseEncoding:
     features: np.ndarray
     binned: np.ndarray  # (rows, columns), with whole 8-byte words a row
     bins: BinEdges
-    sorted_lists: np.ndarray
-    ranks: np.ndarray  # (rows, columns)
-    raw: np.ndarray
-    sweeps_all: bool
-    raw_by_column: np.ndarray = None
+    sweeps_all: bool = True
+    sorted_lists: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.int64))
+    ranks: np.ndarray = field(
+        default_factory=lambda: np.empty((0, 0), np.uint32)
+    )  # (rows, columns)
+    raw: np.ndarray = field(default_factory=lambda: NO_RAW)
+    raw_columns: np.ndarray = field(default_factory=lambda: NO_RAW)  # `raw` transposed, or empty
+
+    @cached_property
+    def directories(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where the screen finds exact codes, and rough ones."""
+        exact = make_directory(self.features, False)
+        has_rough = self.features["rough_shift"].any()
+        return exact, make_directory(self.features, True) if has_rough else exact
 
     def thresholds(self, feature: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
         """Return the thresholds between the entries `lower` and `upper`, in the user's units."""
@@ -110,18 +99,15 @@ def encode_dense(
     )
     features["storage"][is_left_over & features["is_categorical"]] = RANKED
 
+    lists = sorted_lists(table, features, enrol(features, SORTED), n_threads)
+    ranks = rank_matrix(table, features, binned, n_threads)
     raw = _raw_rows(table, features, n_threads) if splitter == "random" else NO_RAW
-    by_column = np.empty((2, 2), raw.dtype, order="F")[:0] if 0 else np.empty((0, 2), raw.dtype)
-    if raw.size > 1 << 20 and not sweeps_all:
-        by_column = np.empty(raw.shape, raw.dtype, order="F")
-        load_columns(raw, np.arange(raw.shape[1], dtype=np.uint32), by_column.T, n_threads)
-    by_column = readonly(by_column if by_column.size else np.empty((2, 2), raw.dtype, order="F"))
-    lists = _load(table, members := _enrol(features, SORTED), n_threads)
-    if len(members):
-        _rank(lists, features, members, n_threads)
-    ranks = _rank_by_row(table, features, binned, n_threads)
+    n_copied = raw.shape[1] if raw.size > MIN_COPIED_CELLS and not sweeps_all else 0
+    raw_columns = np.empty((n_copied, len(raw)), raw.dtype)
+    if n_copied:
+        load_columns(raw, np.arange(n_copied, dtype=np.uint32), raw_columns, n_threads)
     return DenseEncoding(
-        table, features, binned, bins, lists.view("i8"), ranks, raw, sweeps_all, by_column
+        table, features, binned, bins, sweeps_all, lists, ranks, raw, readonly(raw_columns)
     )
 
 
@@ -204,23 +190,9 @@ def _bin_columns(
     return codes, bins
 
 
-def _enrol(features: np.ndarray, storage: int) -> np.ndarray:
-    """Number the features of one storage, and return them."""
-    members = np.flatnonzero(features["storage"] == storage).astype(np.uint32)
-    features["position"][members] = np.arange(len(members))
-    return members
-
-
-def _load(table: Table, members: np.ndarray, n_threads: int) -> np.ndarray:
-    columns = np.empty((len(members), table.shape[0]))
-    if len(members):
-        load_columns(table, members, columns, n_threads)
-    return columns
-
-
 def _raw_rows(table: Table, features: np.ndarray, n_threads: int) -> np.ndarray:
     """Return the values row by row, so that a small node's stay in cache; X itself if it can be."""
-    members = _enrol(features, RAW)
+    members = enrol(features, RAW)
     if isinstance(table, np.ndarray) and table.dtype.kind == "f" and table.flags.c_contiguous:
         raw, features["position"][members] = table, members
     else:
@@ -230,80 +202,6 @@ def _raw_rows(table: Table, features: np.ndarray, n_threads: int) -> np.ndarray:
     if raw.size and np.isnan(raw.min()):
         features["has_gaps"][members] = np.isnan(raw.min(axis=0))[features["position"][members]]
     return readonly(raw)
-
-
-def _rank(columns: np.ndarray, features: np.ndarray, members: np.ndarray, n_threads: int) -> None:
-    features["missing_code"][members] = missing_codes = rank_columns(columns, n_threads)
-    features["has_gaps"][members] = code_of(columns.view(np.int64)[:, -1]) == missing_codes
-
-
-def _rank_by_row(
-    table: Table, features: np.ndarray, binned: np.ndarray, n_threads: int
-) -> np.ndarray:
-    """Return the ranks, and put their rough codes in the free columns of `binned`."""
-    members = _enrol(features, RANKED)
-    ranks = np.empty((table.shape[0], len(members)), np.uint32)
-    is_category = features["is_categorical"][members]
-    for position in np.flatnonzero(is_category):
-        (levels,) = _load(table, members[position : position + 1], 1)
-        features["has_gaps"][members[position]] = np.isnan(levels.min())
-        ranks[:, position] = np.fmin(
-            levels, features["missing_code"][members[position]]
-        )  # NaN last
-    numbers = np.flatnonzero(~is_category)
-    group_size = max(n_threads, CELLS_PER_TASK // table.shape[0])
-    if len(numbers):
-        taken = features["position"][features["storage"] == BINNED]
-        free = np.setdiff1d(np.arange(len(features)), taken)
-        features["rough_position"][members[numbers]] = free[: len(numbers)]
-    for start in range(0, len(numbers), group_size):
-        positions = numbers[start : start + group_size]
-        lists = _load(table, members[positions], n_threads)
-        _rank(lists, features, members[positions], n_threads)
-        group = members[positions]
-        features["rough_shift"][group] = np.frexp((features["missing_code"][group] - 1) // 255)[1]
-        columns = ranks_by_row(lists.view(np.int64), n_threads)
-        map_in_threads(
-            partial(_store_ranks, columns, features[group], ranks, binned),
-            row_spans(len(ranks), len(group), n_threads),
-            n_threads,
-        )
-    return ranks
-
-
-@kernel
-def _store_ranks(
-    columns: np.ndarray,
-    features: np.ndarray,
-    ranks: np.ndarray,
-    binned: np.ndarray,
-    rows: tuple[int, int],
-) -> None:
-    first, stop = rows
-    for start in range(first, stop, ROWS_PER_BLOCK):
-        for index in range(len(features)):
-            feature = features[index]
-            shift, missing_code = signed(feature.rough_shift), feature.missing_code
-            position, rough_position = unsigned(feature.position), unsigned(feature.rough_position)
-            for row in range(start, min(start + ROWS_PER_BLOCK, stop)):
-                rank = ranks[unsigned(row), position] = columns[index, unsigned(row)]
-                rough = (min(signed(rank), missing_code - 1) >> shift) + (rank == missing_code)
-                binned[unsigned(row), rough_position] = rough
-
-
-def ranks_by_row(lists: np.ndarray, n_threads: int = 1) -> np.ndarray:
-    ranks = np.empty(lists.shape, np.uint32)
-    parts = [slice(*span) for span in even_spans(len(lists), n_threads)]
-    map_in_threads(lambda part: _scatter_ranks(lists[part], ranks[part]), parts, n_threads)
-    return ranks
-
-
-@kernel
-def _scatter_ranks(lists: np.ndarray, ranks: np.ndarray) -> None:
-    for index in range(len(lists)):
-        by_row = ranks[index]
-        for entry in lists[index]:
-            by_row[index_of(entry)] = code_of(entry)
 
 
 def midpoints(low: np.ndarray, high: np.ndarray) -> np.ndarray:

@@ -76,7 +76,8 @@ def split_candidates(
         max_features=schema.n_features,
         n_threads=model._n_threads(),
     )
-    limits = model._limits(schema, targets, n_rows)
+    n_weighted = n_rows if sample_weight is None else int(np.count_nonzero(sample_weight))
+    limits = model._limits(schema, targets, n_weighted)
     found = find_candidates(
         encoding,
         Objective(model._criterion_name(), targets, weights),

@@ -57,9 +57,11 @@ def advance(
 
 @helper
 def has_room(builder: Any, log: Any) -> bool:
-    """Tell whether the log can take two more nodes. It has room for as many splits as nodes."""
-    n_levels = builder.progress.n_levels + builder.orderings.size
-    return builder.progress.n_nodes + 2 <= len(log.nodes) and n_levels <= len(log.levels)
+    """Tell whether the log can take two more nodes and their splits."""
+    progress = builder.progress
+    has_levels = progress.n_levels + builder.orderings.size <= len(log.levels)
+    has_splits = progress.n_splits + 2 <= len(log.splits)
+    return has_levels and has_splits and progress.n_nodes + 2 <= len(log.nodes)
 
 
 @helper

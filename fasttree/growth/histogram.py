@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from fasttree._instructions import CACHE_LINE, prefetch
+from fasttree._instructions import CACHE_LINE
 from fasttree._jit import helper, inlined, unrolled
-from fasttree.data.encoding import BINNED
 from fasttree.data.entries import IS_BIN, code_of, index_of, make_entry, signed, unsigned
+from fasttree.data.storage import BINNED
+from fasttree.growth.codes import fetch_ahead
 from fasttree.growth.state import CENTRE, COUNTED, INHERITED, NO_HISTOGRAM, TOTAL
 
 # Subtraction cancels digits. A child with less than this part of the weight or loss that was last
@@ -19,7 +20,6 @@ from fasttree.growth.state import CENTRE, COUNTED, INHERITED, NO_HISTOGRAM, TOTA
 MIN_INHERITED_SHARE = 1e-4
 # Columns are counted in blocks whose bins stay in cache, yet long enough to repay reading the rows.
 BLOCK_VALUES, MIN_BLOCK_COLUMNS = 1 << 15, 64
-ROWS_AHEAD = 16  # the next rows' codes are fetched while this one is counted
 
 
 @helper
@@ -118,9 +118,8 @@ def _count_rows(
 ) -> None:
     first_column, last_column = signed(columns[0]), signed(columns[-1])
     for place in range(len(rows)):
-        ahead = signed(rows[unsigned(min(place + ROWS_AHEAD, len(rows) - 1))])
         for column in range(last_column, first_column - 1, -CACHE_LINE):
-            prefetch(source.binned[unsigned(ahead)], column)
+            fetch_ahead(source.binned, rows, place, column)
         row = signed(rows[place])
         for output in range(criterion.n_outputs()):
             cell = criterion.cell(row, output, centre)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fasttree._jit import readonly
-from fasttree.data.encoding import ranks_by_row
+from fasttree.data.rank_matrix import ranks_by_row
 from fasttree.data.ranking import rank_columns
 from fasttree.data.targets import Targets
 from fasttree.growth import criteria

@@ -7,6 +7,8 @@ The partition is stable, so a sorted list stays sorted in both halves and is nev
     afterwards      4  3  1| 0  2
 """
 
+from typing import Any
+
 import numpy as np
 
 from fasttree._instructions import VECTOR_LENGTH, mask_below, span, store_chosen
@@ -60,6 +62,6 @@ def collect(
 
 
 @inlined
-def side_of(code: int, last_left_code: int, missing_code: int, missing_left: bool) -> bool:
+def side_of(code: Any, last_left_code: int, missing_code: int, split: Any) -> Any:
     """Tell whether a numeric split sends `code` left."""
-    return (code <= last_left_code) | ((code == missing_code) & missing_left)
+    return (code <= last_left_code) | ((code == missing_code) & (split.missing_left != 0))

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from fasttree._instructions import span
 from fasttree._jit import helper, inlined
-from fasttree.data.encoding import RAW_MISSING_CODE
 from fasttree.data.entries import make_entry, signed, unsigned
+from fasttree.data.storage import RAW_MISSING_CODE
 from fasttree.growth.partition import collect
+from fasttree.growth.scan import Gathered
 from fasttree.growth.seeds import THRESHOLD, hashed
 
 _LARGEST = float(np.finfo(np.float64).max)
@@ -22,11 +24,10 @@ def draw_threshold(lowest: float, highest: float, seed: int, feature: int) -> fl
 
 
 @helper
-def cut_at_random(values: np.ndarray, rows: np.ndarray, seed: int, split: Any, scratch: Any) -> int:
-    """Draw `split.threshold`, and fill `scratch.entries`: 0 up to it, 1 above it, missing last.
-
-    Return how many are up to it.
-    """
+def cut_at_random(
+    values: np.ndarray, rows: np.ndarray, seed: int, split: Any, scratch: Any
+) -> Gathered:
+    """Draw `split.threshold`, and gather the rows with the code 0 up to it and 1 above it."""
     gathered, unordered = scratch.values, scratch.spare
     evens = odds = np.inf, -np.inf  # two chains of comparisons run side by side
     for place in range(0, len(rows), 2):
@@ -47,7 +48,9 @@ def cut_at_random(values: np.ndarray, rows: np.ndarray, seed: int, split: Any, s
     collect(
         unordered, len(rows), RAW_MISSING_CODE, RAW_MISSING_CODE + 1, scratch.entries, n_present
     )
-    return n_left
+    return Gathered(
+        span(scratch.entries, 0, len(rows)), scratch.bins, (n_left - 1, n_left), False, False
+    )
 
 
 @inlined

@@ -6,13 +6,18 @@ import numpy as np
 
 from fasttree._jit import helper, inlined
 from fasttree.data.entries import code_of, signed, unsigned
-from fasttree.growth.bounds import guess_from
 from fasttree.growth.categorical import chance_share, keep_ordering, order_levels
 from fasttree.growth.histogram import clear_bins
-from fasttree.growth.scan import Gathered, is_constant, scan
-from fasttree.growth.screen import screen
+from fasttree.growth.scan import NO_WINDOW, Gathered, is_constant, scan
+from fasttree.growth.screen.findings import (
+    BOUND,
+    HIGH,
+    TARGET,
+    guess_from,
+    most_promising,
+    note_nothing,
+)
 from fasttree.growth.seeds import DRAW, PRIORITY, hashed
-from fasttree.growth.state import BOUND, HIGH, TARGET
 
 # Threads never share the features of a node smaller than this, so it may take a short cut whose
 # last bit depends on the order of features.
@@ -74,7 +79,10 @@ def _search_features(
     node = builder.pending[at]
     first = 0 if keeps_one else first
     n_found, any_varies, best_merit, best_priority = first, False, -np.inf, -1
-    front, findings = screen(worker, node, features, not keeps_one), worker.scratch.screen.findings
+    findings = worker.scratch.screen.findings
+    if keeps_one or not (rules.screens and worker.source.screen(worker, node, features)):
+        note_nothing(findings, len(features))
+    front = most_promising(findings, node, features)
     is_shared = node.end - node.start >= MIN_SHARED_ROWS
     for turn in range(len(features)):
         place = unsigned(front if turn == 0 else 0 if turn == front else turn)
@@ -115,7 +123,7 @@ def _try_feature(worker: Any, side: int, place: Any, bar: float, split: Any) -> 
     tolerance = worker.builder.pending[at].tolerance
     guess = guess_from(worker.criterion, findings[TARGET, place], tolerance)
     while True:
-        window = signed(place) if guess > 0 and findings[HIGH, place] < np.inf else -1
+        window = signed(place) if guess > 0 and findings[HIGH, place] < np.inf else NO_WINDOW
         split.threshold, split.merit = np.nan, -np.inf
         gathered = worker.source.gather(worker, at, split, window)
         varies, least = not is_constant(gathered.entries), max(bar, guess) if guess > 0 else bar

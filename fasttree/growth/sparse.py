@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fasttree._instructions import VECTOR_LENGTH
 from fasttree._jit import helper, inlined
 from fasttree.data.entries import IS_BIN, code_of, index_of, make_entry, signed, unsigned
+from fasttree.data.sparse_encoding import SparseEncoding
 from fasttree.growth.histogram import count_row
 from fasttree.growth.random_cut import draw_threshold
 from fasttree.growth.scan import EVERY_CUT, Gathered
@@ -33,6 +35,19 @@ class SparseSource(NamedTuple):
     collected: np.ndarray
     spare: np.ndarray
     is_collected: np.ndarray  # whether `spans` point into `collected` or `by_column`
+
+    @classmethod
+    def allocate(cls, encoding: SparseEncoding) -> "SparseSource":
+        n_stored, n_features = len(encoding.by_row), len(encoding.features)
+        room = min(n_stored, (n_stored + 4 * n_features) // COLLECTING_COST) + 1
+        return cls(
+            **{name: array for name, array in vars(encoding).items() if name != "edges"},
+            is_member=np.zeros(len(encoding.row_starts) - 1, np.uint8),
+            spans=np.empty((n_features, 2), np.int64),
+            collected=np.empty(room, np.int64),
+            spare=np.empty(room + VECTOR_LENGTH, np.int64),
+            is_collected=np.zeros(1, bool),
+        )
 
     @inlined
     def has_lists(self: Any) -> bool:

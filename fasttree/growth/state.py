@@ -4,11 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-
-def record(**fields: str) -> np.dtype:
-    """Return a structured dtype whose fields read as attributes, with or without the JIT."""
-    return np.dtype((np.record, list(fields.items())))
-
+from fasttree._jit import record
+from fasttree.growth.screen.findings import Screen
 
 # A pending node. It owns `rows[start:end]`, already divided at `middle` by its best split.
 NODE = record(
@@ -83,9 +80,6 @@ LOGGED_SPLIT = record(
 
 # The rows of a node's summary, each with a column for every channel (see `criteria`).
 VALUE, TOTAL, CENTRE = range(3)
-# The rows of the screen's findings, each with a column for every shortlisted feature. No cut gains
-# more than BOUND, and some cut about ESTIMATE. Those near it lie between the codes LOW and HIGH.
-BOUND, ESTIMATE, TARGET, LOW, GAP_LOW, GAP_HIGH, HIGH = range(7)
 
 
 class Rules(NamedTuple):
@@ -139,27 +133,13 @@ class Builder(NamedTuple):
     cancelled: np.ndarray
 
 
-class Screen(NamedTuple):
-    """One thread's space for `screen.py` and `bounds.py`. Most are flat runs of vectors."""
-
-    findings: np.ndarray
-    block: np.ndarray
-    bins: np.ndarray  # of the block's cells
-    weights: np.ndarray  # of a small node's rows
-    amounts: np.ndarray
-    tallies: np.ndarray  # all zero between uses
-    sums: np.ndarray
-    gains: np.ndarray
-    reaches: np.ndarray
-
-
 class Scratch(NamedTuple):
     """One thread's working space. Only the part that a tree's nodes reach is ever touched."""
 
     entries: np.ndarray
     spare: np.ndarray
     spare_rows: np.ndarray
-    sides: np.ndarray
+    sides: np.ndarray  # a bit for each of a node's rows
     values: np.ndarray
     digit_counts: np.ndarray
     bins: np.ndarray  # all zero between uses

@@ -6,28 +6,26 @@ import numpy as np
 
 from fasttree._instructions import VECTOR_LENGTH
 from fasttree._jit import kernel
-from fasttree._vectors import aligned_zeros
-from fasttree.data.encoding import BINNED, DenseEncoding
+from fasttree.data.encoding import DenseEncoding
 from fasttree.data.entries import index_of, signed, unsigned
 from fasttree.data.sparse_encoding import SparseEncoding
-from fasttree.growth import bounds, state
+from fasttree.data.storage import BINNED
+from fasttree.growth import state
 from fasttree.growth.criteria import AbsoluteError
 from fasttree.growth.dense import WINDOW_ROWS_PER_CODE, DenseSource
-from fasttree.growth.groups import make_directory
 from fasttree.growth.objective import Objective, safe_unit
-from fasttree.growth.screen import BLOCK_ROWS
+from fasttree.growth.screen.findings import MAX_PAIRED_ROWS, Screen
 from fasttree.growth.sorting import MAX_DIGIT_BITS
-from fasttree.growth.sparse import COLLECTING_COST, SparseSource
-from fasttree.growth.state import Builder, Log, Rules, Scratch, Screen, Worker
+from fasttree.growth.sparse import SparseSource
+from fasttree.growth.state import Builder, Log, Rules, Scratch, Worker
 
 Encoding = DenseEncoding | SparseEncoding
 
 HISTOGRAM_BYTES = 64 << 20  # for each thread; nodes beyond it count one feature at a time
-SCREENED_ROWS_PER_CODE, MIN_HISTOGRAM_ROWS = 2, 64
-RANDOM_BLOCK_ROWS = 1 << 15
+SCREENED_ROWS_PER_CODE = 2  # with fewer, screening a node is cheaper than keeping its histogram
 TILE_CELLS = 1 << 18
-MAX_SCREENED_CHANNELS = 256
-LOG_BYTES = 4 << 20
+MAX_SCREENED_CHANNELS = 256  # each has a plane of tallies
+LOG_BYTES = 2 << 20
 _HUGE = 1 << 62
 _NO_LISTS = np.zeros((0, 0), np.int64)
 
@@ -81,7 +79,7 @@ class Workspace:
                 encoding.sorted_lists = _NO_LISTS
             # One builder holds one subtree's tile, which a heap would leave half done.
             if self.screens and encoding.sweeps_all and not limits.max_leaves:
-                self.max_tiled_rows = min(bounds.MAX_PAIRED_ROWS, TILE_CELLS // self.n_features)
+                self.max_tiled_rows = min(MAX_PAIRED_ROWS, TILE_CELLS // self.n_features)
             min_histogram_rows = self._lay_out_histograms(encoding, limits)
         self.rules = self._make_rules(limits, min_histogram_rows, np.cumsum(n_levels) - n_levels)
 
@@ -117,9 +115,7 @@ class Workspace:
             return _HUGE
         min_rows = max(16, n_values // (4 * n_columns))
         if self.screens:
-            min_rows = max(
-                min_rows, int(SCREENED_ROWS_PER_CODE * n_codes.mean()), MIN_HISTOGRAM_ROWS
-            )
+            min_rows = max(min_rows, int(SCREENED_ROWS_PER_CODE * n_codes.mean()), MAX_PAIRED_ROWS)
         if self.objective.kind is AbsoluteError:
             return _HUGE
         n_wanted = limits.max_leaves or (len(self.rows) // min_rows).bit_length()
@@ -201,7 +197,7 @@ class Workspace:
         return Log(
             np.empty(size, state.LOGGED_NODE),
             np.empty((size, n_values)),
-            np.empty(size, state.LOGGED_SPLIT),
+            np.empty(size // 2 + 2, state.LOGGED_SPLIT),
             np.empty(2 * self.n_levels + (8 * size if self.n_levels else 0), np.int32),
         )
 
@@ -247,63 +243,19 @@ class Workspace:
             drawn=np.arange(self.n_features, dtype=np.uint32),
             place_drawn=np.arange(self.n_features, dtype=np.uint32),
             shortlist=np.empty(self.n_features + VECTOR_LENGTH, np.uint32),
-            screen=self._screen(),
-        )
-
-    def _screen(self) -> Screen:
-        n_cells = min(len(self.rows), RANDOM_BLOCK_ROWS if self.rules.draws_thresholds else BLOCK_ROWS) * VECTOR_LENGTH
-        n_planes = self.objective.n_channels if self.screens else 0
-        return Screen(
-            findings=np.empty((7, self.n_features + VECTOR_LENGTH)),
-            block=aligned_zeros(n_cells),
-            bins=np.empty(n_cells, np.int32),
-            weights=np.empty(bounds.MAX_PAIRED_ROWS),
-            amounts=np.empty((bounds.MAX_CHANNELS, bounds.MAX_PAIRED_ROWS)),
-            tallies=aligned_zeros(n_planes * 2 * bounds.PLANE),
-            sums=aligned_zeros((1 + min(n_planes, bounds.MAX_CHANNELS)) * bounds.PLANE),
-            gains=aligned_zeros(2 * bounds.PLANE),
-            reaches=aligned_zeros(bounds.PLANE),
+            screen=Screen.allocate(
+                self.n_features,
+                len(self.rows),
+                self.objective.n_channels * self.screens,
+                self.rules.draws_thresholds,
+            ),
         )
 
     def _source(self) -> DenseSource | SparseSource:
-        encoding = self.encoding
-        if isinstance(encoding, SparseEncoding):
-            n_stored = len(encoding.by_row)
-            room = min(n_stored, (n_stored + 4 * self.n_features) // COLLECTING_COST) + 1
-            return SparseSource(
-                **{name: array for name, array in vars(encoding).items() if name != "edges"},
-                is_member=np.zeros(self.n_table_rows, np.uint8),
-                spans=np.empty((self.n_features, 2), np.int64),
-                collected=np.empty(room, np.int64),
-                spare=np.empty(room + VECTOR_LENGTH, np.int64),
-                is_collected=np.zeros(1, bool),
-            )
-        binned = encoding.binned
-        tile_width = -(-self.n_features // VECTOR_LENGTH) * VECTOR_LENGTH
-        words = (
-            binned.view(np.int64)
-            if encoding.sweeps_all and binned.size
-            else np.zeros((0, 0), np.int64)
-        )
-        difference_words = np.zeros(words.shape[1], np.int64)
-        tile = aligned_zeros(self.max_tiled_rows * tile_width)
-        return DenseSource(
-            features=encoding.features,
-            binned=binned,
-            bin_starts=self.bin_starts,
-            sorted_lists=self.sorted_lists,
-            ranks=encoding.ranks,
-            raw=encoding.raw,
-            raw_by_column=encoding.raw_by_column,
-            binned_words=words,
-            has_categories=bool(encoding.features["is_categorical"].any()),
-            directory=make_directory(encoding.features, False),
-            rough_directory=make_directory(encoding.features, True),
-            differences=difference_words.view(binned.dtype),
-            difference_words=difference_words,
-            tile=tile.reshape(-1, tile_width),
-            tile_cells=tile,
-            place_in_tile=np.empty(self.n_table_rows * (self.max_tiled_rows > 0), np.uint8),
+        if isinstance(self.encoding, SparseEncoding):
+            return SparseSource.allocate(self.encoding)
+        return DenseSource.allocate(
+            self.encoding, self.sorted_lists, self.bin_starts, self.max_tiled_rows
         )
 
 

@@ -26,7 +26,7 @@ import numpy as np
 from scipy.sparse import issparse
 from scipy.special import roots_legendre
 
-from fasttree._jit import helper, kernel, readonly
+from fasttree._jit import helper, kernel, readonly, record
 from fasttree._threads import even_spans, map_in_threads, threads_worth_starting
 from fasttree.tree.table import TILE_CELLS, Table, dense_tiles
 from fasttree.tree.traversal import Router, Routes, goes_left
@@ -37,20 +37,15 @@ SCRATCH_CELLS = 1 << 22  # very deep trees take fewer lanes, to stay near this
 VISITS_PER_SPAN = 1 << 26  # of a row to a node; Ctrl-C is noticed between spans
 
 # A node's place in its tree. The root is on level 1; level 0 stands for "nothing above".
-PLACE = np.dtype(
-    (
-        np.record,
-        [
-            ("share", "f8"),  # of the parent's weight
-            ("prior", "f8"),
-            ("parent", "i4"),
-            ("level", "i4"),
-            ("n_right_turns", "i4"),
-            ("n_features", "i4"),  # distinct ones from the root to here
-            ("column", "i4"),  # the feature's position among those in use
-            ("earlier", "i4"),  # the nearest split above on the same feature, or -1
-        ],
-    )
+PLACE = record(
+    share="f8",  # of the parent's weight
+    prior="f8",
+    parent="i4",
+    level="i4",
+    n_right_turns="i4",
+    n_features="i4",  # distinct ones from the root to here
+    column="i4",  # the feature's position among those in use
+    earlier="i4",  # the nearest split above on the same feature, or -1
 )
 
 

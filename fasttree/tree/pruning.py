@@ -7,7 +7,7 @@ the leaves up finds them all, pooling adjacent violators, in O(n log n) for a tr
 
 import numpy as np
 
-from fasttree._jit import helper, kernel
+from fasttree._jit import helper, kernel, record
 from fasttree.tree.tree import LEAF, UNDEFINED, Tree
 
 TIE_TOLERANCE = 1e-9  # alphas this close, relatively, are one step of the path
@@ -17,12 +17,7 @@ LEAST_ALPHA = float(np.finfo(np.float64).tiny)
 
 # A pool is a connected set of splits that go together, stored at its topmost node. The pools of a
 # subtree form a skew heap with the largest alpha on top; `first` and `second` are its links.
-POOL = np.dtype(
-    (
-        np.record,
-        [("alpha", "f8"), ("gain", "f8"), ("count", "i8"), ("first", "i4"), ("second", "i4")],
-    )
-)
+POOL = record(alpha="f8", gain="f8", count="i8", first="i4", second="i4")
 NO_POOL = -1
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from fasttree._instructions import either, is_rare, prefetch, span
-from fasttree._jit import helper, kernel, readonly
+from fasttree._jit import helper, kernel, readonly, record
 from fasttree._reference import by_reference
 from fasttree._threads import even_spans, map_in_threads, threads_worth_starting
 from fasttree.tree.table import Table, dense_tiles, stream_rows
@@ -34,7 +34,7 @@ FEW_COLUMNS = 16  # of values; so few are added a column at a time, with many ro
 # Rounding to float32 keeps order, but not equality. So a value that equals the bound is settled
 # from the trees' own arrays. A bound of NaN sends every value there: the node
 # is categorical, or its right child is too far for `code`.
-STEP = np.dtype((np.record, [("bound", "f4"), ("code", "u4")]))
+STEP = record(bound="f4", code="u4")
 CODE_BITS = 32
 TREE_ARRAYS = "threshold", "left", "right", "missing_go_to_left"
 NODE, ROW, HOME, LEAF = range(4)  # the rows of `lanes`; a lane's leaf is left at its home
@@ -73,22 +73,13 @@ class Router:
         for tree, root in zip(trees, roots.tolist(), strict=True):
             questions = tree.feature, tree.threshold, tree.right, tree.missing_go_to_left
             _pack(*questions, position, feature_bits, CODE_BITS, steps[root:])
-        threshold, *others = (_join(trees, name) for name in TREE_ARRAYS)
+        joined = {name: _join(trees, name) for name in (*TREE_ARRAYS, "category_levels")}
         offsets = np.zeros(0, np.int64)
-        if np.isnan(threshold).any():
+        if np.isnan(joined["threshold"]).any():
             counts = np.concatenate([[0], *(tree.category_counts() for tree in trees)])
             offsets = np.cumsum(counts)
-        levels = _join(trees, "category_levels")
-        self.routes = Routes(
-            steps,
-            feature_bits,
-            int(np.log2(sizes).sum()),
-            roots,
-            threshold,
-            *others,
-            offsets,
-            levels,
-        )
+        depths = int(np.log2(sizes).sum())
+        self.routes = Routes(steps, feature_bits, depths, roots, category_offsets=offsets, **joined)
         self.n_trees = len(trees)
 
     def apply(self, table: Table, n_jobs: int | None = None) -> np.ndarray:

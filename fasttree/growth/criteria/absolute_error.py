@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttree._jit import helper, inlined
+from fasttree._jit import helper, inlined, record
 from fasttree.data.entries import index_of, make_entry, signed, unsigned
 from fasttree.data.ranking import bit_length
 from fasttree.growth.criteria.base import ROUNDING, Cursor, conclude, enter_sums
 from fasttree.growth.criteria.numbers import SquaredErrors
 from fasttree.growth.sorting import sort_entries
-from fasttree.growth.state import CENTRE, TOTAL, VALUE, record
+from fasttree.growth.state import CENTRE, TOTAL, VALUE
 
 # A node of the binary tree. The root is 1, and the children of i are 2i and 2i + 1.
 SUMS = record(weight="f8", total="f8", left_weight="f8", left_total="f8")

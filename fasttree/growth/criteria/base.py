@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasttree._instructions import add_pair
-from fasttree._jit import helper, inlined
+from fasttree._jit import helper, inlined, record
 from fasttree._vectors import Vector, larger
 from fasttree.data.entries import unsigned
-from fasttree.growth.state import CENTRE, TOTAL, record
+from fasttree.growth.state import CENTRE, TOTAL
 
 TIE_TOLERANCE = 2.0**-33  # of the node's loss: about 1e-10
 ROUNDING = 2.0**-46  # what adding up many terms can lose, relative to their total
@@ -254,13 +254,13 @@ class Squares:
 
     @inlined
     def gain_bound(self: Any, left: Vector, weight: Vector, mean: float, whole: float) -> Vector:
-        """Bound one channel's part of the gain, before `scale`, for eight cuts. Here it is exact."""
+        """Bound one channel's part of the gain, before `scale`, for eight cuts; here exactly."""
         excess = left - weight * mean
         return excess * excess * whole / larger(weight * (whole - weight), _EMPTY * whole * whole)
 
 
 class Divergence:
-    """Entropy and Poisson deviance: a side gains `sum * log(sum / what the node's mean expects)`."""
+    """Entropy and Poisson deviance: a side gains `sum * log(sum / expected sum)`."""
 
     tightness = 0.8
 

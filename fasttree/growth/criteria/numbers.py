@@ -76,7 +76,7 @@ class _Numbers:
 
     @helper
     def summarize(self: Any, rows: np.ndarray, summary: np.ndarray, node: Any, _: Any) -> None:
-        """Take sums about a centre among the node's own targets, so an offset costs no precision."""
+        """Take sums about one of the node's own targets, so that an offset costs no precision."""
         weight, loss, is_pure = 0.0, 0.0, True
         for output in range(self.n_outputs()):
             centre = self.target(signed(rows[0]), output)
@@ -93,7 +93,7 @@ class _Numbers:
 
 @helper
 def sum_about(criterion: Any, rows: np.ndarray, output: int, centre: float) -> tuple:
-    """Return the rows' weight, their weighted distances and squares, and their plain distances."""
+    """Sum the rows' weights, weighted distances, weighted squares and absolute distances."""
     weight = total = squares = reach = 0.0
     for row in rows:
         distance = criterion.target(signed(row), output) - centre

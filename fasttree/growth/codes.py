@@ -1,0 +1,99 @@
+"""Reading one dense feature's codes for some rows, wherever they are stored."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fasttree._instructions import prefetch, span
+from fasttree._jit import helper, inlined
+from fasttree.data.entries import make_entry, signed, unsigned
+from fasttree.data.storage import BINNED, RANKED, RAW, SORTED
+
+ROWS_AHEAD = 16
+MIN_COLUMN_ROWS, MIN_COLUMN_SHARE = 2048, 1 / 24
+
+
+class Column(NamedTuple):
+    """Where a feature's codes are. Those of a SORTED feature are at `position` in the tile."""
+
+    storage: int
+    position: int
+    shift: int  # rough codes lack this many bits
+    missing_code: int
+
+
+@inlined
+def column_of(source: Any, index: int, may_be_rough: bool) -> Column:
+    feature = source.features[unsigned(index)]
+    storage, position, shift = signed(feature.storage), signed(feature.position), 0
+    if may_be_rough and feature.rough_shift:
+        storage, position, shift = (
+            BINNED,
+            signed(feature.rough_position),
+            signed(feature.rough_shift),
+        )
+    return Column(storage, index if storage == SORTED else position, shift, feature.missing_code)
+
+
+@inlined
+def raw_for(source: Any, n_rows: int) -> np.ndarray:
+    """Return the raw values in the memory order that a node of `n_rows` reads faster."""
+    is_dense = n_rows > max(MIN_COLUMN_ROWS, MIN_COLUMN_SHARE * len(source.raw))
+    return source.raw_columns.T if is_dense and len(source.raw_columns) else source.raw
+
+
+@inlined
+def fetch_ahead(binned: np.ndarray, rows: np.ndarray, place: int, column: int) -> None:
+    """Start loading a later row's code, while the one at `place` is worked on."""
+    prefetch(binned[rows[unsigned(min(place + ROWS_AHEAD, len(rows) - 1))]], column)
+
+
+@inlined
+def binned_code(source: Any, rows: np.ndarray, place: int, position: int) -> int:
+    fetch_ahead(source.binned, rows, place, position)
+    return signed(source.binned[rows[unsigned(place)], unsigned(position)])
+
+
+@inlined
+def code_at(source: Any, column: Column, row: Any) -> int:
+    if column.storage == BINNED:
+        return signed(source.binned[row, unsigned(column.position)])
+    if column.storage == RANKED:
+        return signed(source.ranks[row, unsigned(column.position)])
+    value = source.tile[source.place_in_tile[row], unsigned(column.position)]
+    return int(value if value < column.missing_code else column.missing_code)
+
+
+@helper
+def list_rows(source: Any, column: Column, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Return an entry for each row. A rough code becomes the lowest that it stands for."""
+    storage, position, shift, missing_code = column
+    for place in range(len(rows) if storage == BINNED else 0):
+        code = min(binned_code(source, rows, place, position) << shift, missing_code)
+        out[place] = make_entry(code, rows[place])
+    for place in range(0 if storage == BINNED else len(rows)):
+        out[place] = make_entry(code_at(source, column, rows[place]), rows[place])
+    return span(out, 0, len(rows))
+
+
+@inlined
+def read_values(
+    source: Any, column: Column, node_rows: int, rows: np.ndarray, out: np.ndarray
+) -> None:
+    """Copy codes, or raw values, as they are stored, into the floats `out`."""
+    position = unsigned(column.position)
+    if column.storage == BINNED:
+        _read_column(source.binned, position, rows, out)
+    elif column.storage == RANKED:
+        _read_column(source.ranks, position, rows, out)
+    elif column.storage == RAW:
+        _read_column(raw_for(source, node_rows), position, rows, out)
+    else:
+        for place in range(len(rows)):
+            out[place] = source.tile[source.place_in_tile[rows[place]], position]
+
+
+@inlined
+def _read_column(matrix: np.ndarray, position: Any, rows: np.ndarray, out: np.ndarray) -> None:
+    for place in range(len(rows)):
+        out[place] = matrix[rows[place], position]

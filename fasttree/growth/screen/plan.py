@@ -1,0 +1,151 @@
+"""Screening a node's dense features, a group of eight at a time, each by the cheapest method."""
+
+from typing import Any
+
+import numpy as np
+
+from fasttree._instructions import VECTOR_LENGTH, count_bits, span
+from fasttree._jit import helper, inlined
+from fasttree._vectors import (
+    LANES,
+    Vector,
+    bits_of,
+    lane_of,
+    larger,
+    largest,
+    load,
+    pick,
+    smaller,
+    spread,
+    where,
+)
+from fasttree.data.storage import COLUMN, LAST_VALUE, RANKED, SORTED, STORAGE, UNIT
+from fasttree.growth.random_cut import draw_threshold
+from fasttree.growth.screen.bounds import bound_by_bins
+from fasttree.growth.screen.findings import (
+    BOUND,
+    ESTIMATE,
+    MAX_BINS,
+    MAX_CHANNELS,
+    MAX_PAIRED_ROWS,
+    TARGET,
+    note_bounds,
+)
+from fasttree.growth.screen.groups import load_group
+from fasttree.growth.screen.pairs import bound_by_pairs, prepare_pairs
+from fasttree.growth.screen.tallies import Grid, tally_block, tally_codes
+from fasttree.growth.state import NO_HISTOGRAM
+
+MIN_ROWS = MIN_FEATURES = 3
+MIN_TOLERANCE = 2.0**-200  # below it, the products in a bound could underflow
+COST_OF_A_ROW, COST_OF_A_BIN = 10, 8  # in tallies, where comparing a pair of rows costs 1
+ROWS_PER_SHARED_BIN = 2
+
+
+@helper
+def screen_dense(worker: Any, node: Any, features: np.ndarray) -> bool:
+    """Fill the findings for `features`, which begin the shortlist; or decline, and return False.
+
+    Histograms, sorted lists and categories are not screened.
+    """
+    source, findings = worker.source, worker.scratch.screen.findings
+    rows = span(worker.builder.rows, node.start, node.end)
+    is_listed = source.has_lists() and not node.is_tiled
+    n_loadable = min(len(features), len(source.bin_starts) - 1) if is_listed else len(features)
+    is_worthwhile = len(rows) >= MIN_ROWS and n_loadable >= MIN_FEATURES
+    is_possible = node.tolerance > MIN_TOLERANCE and worker.criterion.n_channels() <= MAX_CHANNELS
+    if not (is_worthwhile and is_possible and node.histogram == NO_HISTOGRAM):
+        return False
+    if len(rows) <= MAX_PAIRED_ROWS:
+        prepare_pairs(worker, rows)
+    for first in range(0, len(features), VECTOR_LENGTH):
+        is_used = load(LANES, 0) <= len(features) - first - 1
+        group = where(is_used, load(worker.scratch.shortlist, first), features[first])
+        _screen_group(worker, node, rows, group, bits_of(is_used), first)
+    for place in range(len(features) if is_listed or source.has_categories else 0):
+        feature = source.features[features[place]]
+        if feature.is_categorical or (is_listed and feature.storage == SORTED):
+            findings[BOUND, place] = np.inf
+            findings[ESTIMATE, place] = findings[TARGET, place] = 0.0
+    return True
+
+
+@inlined
+def _screen_group(
+    worker: Any, node: Any, rows: np.ndarray, group: Vector, lanes: int, first: int
+) -> None:
+    screen, draws = worker.scratch.screen, worker.rules.draws_thresholds
+    block_rows = len(screen.block) // VECTOR_LENGTH
+    fits_block, is_tallied = len(rows) <= block_rows, False
+    directory = worker.source.directory if fits_block else worker.source.rough_directory
+    if fits_block or draws:
+        lowest, highest = _find_extremes(worker, node, rows, group)
+        unit = spread(1.0)
+    else:
+        lowest, highest = spread(0.0), pick(directory, LAST_VALUE, group)
+        unit, storages = pick(directory, UNIT, group), pick(directory, STORAGE, group)
+        lanes &= bits_of(storages != SORTED)
+        is_tallied = largest(highest) < MAX_BINS and not bits_of(storages == RANKED)
+        if is_tallied:
+            tally_codes(worker, rows, lanes, pick(directory, COLUMN, group), highest)
+
+    if draws:
+        grid = _grid_of_thresholds(node, group, lanes, lowest, highest)
+    else:
+        grid = _grid_of_codes(lowest, highest, unit, len(rows))
+        if _pairs_are_cheaper(len(rows), worker.criterion.n_channels(), grid):
+            bound = bound_by_pairs(worker, len(rows))
+            note_bounds(screen.findings, first, bound, bound)
+            return
+    for start in range(0, 0 if is_tallied else len(rows), block_rows):
+        part = span(rows, start, min(start + block_rows, len(rows)))
+        if not fits_block:
+            load_group(worker, node, directory, group, part)
+        tally_block(worker, part, lanes, grid)
+    bound_by_bins(worker, node, rows, grid, first)
+
+
+@inlined
+def _find_extremes(
+    worker: Any, node: Any, rows: np.ndarray, group: Vector
+) -> tuple[Vector, Vector]:
+    """Load the group a block at a time. The last block stays loaded."""
+    block, lowest, highest = worker.scratch.screen.block, spread(np.inf), spread(-np.inf)
+    block_rows = len(block) // VECTOR_LENGTH
+    for start in range(0, len(rows), block_rows):
+        part = span(rows, start, min(start + block_rows, len(rows)))
+        load_group(worker, node, worker.source.directory, group, part)
+        for place in range(len(part)):
+            values = load(block, place * VECTOR_LENGTH)
+            lowest, highest = smaller(values, lowest), larger(values, highest)
+    return lowest, highest
+
+
+@inlined
+def _pairs_are_cheaper(n_rows: int, n_channels: int, grid: Grid) -> bool:
+    cost_of_bins = COST_OF_A_BIN * n_channels * grid.n_bins * (1 + 2 * grid.is_coarse)
+    cost_of_pairs = n_rows * n_rows * n_channels
+    return n_rows <= MAX_PAIRED_ROWS and cost_of_pairs <= COST_OF_A_ROW * n_rows + cost_of_bins
+
+
+@inlined
+def _grid_of_codes(lowest: Vector, highest: Vector, unit: Vector, n_rows: int) -> Grid:
+    """Give each value a bin of its own where there is room, and let neighbours share elsewhere."""
+    n_values = larger(highest - lowest + 1.0, 1.0)
+    n_bins = where(n_values > MAX_BINS, min(MAX_BINS, n_rows // ROWS_PER_SHARED_BIN), n_values)
+    is_coarse = largest(n_values) > MAX_BINS or largest(unit) > 1
+    origin = where(lowest <= highest, lowest, 0.0)  # all its values may be missing
+    return Grid(origin, n_bins / n_values, unit, int(largest(n_bins)), is_coarse)
+
+
+@helper
+def _grid_of_thresholds(
+    node: Any, group: Vector, lanes: int, lowest: Vector, highest: Vector
+) -> Grid:
+    """Return two bins for each feature, either side of the threshold that its search will draw."""
+    thresholds = spread(0.0)
+    for lane in range(count_bits(lanes)):
+        feature = int(lane_of(group, lane))
+        drawn = draw_threshold(lane_of(lowest, lane), lane_of(highest, lane), node.seed, feature)
+        thresholds = where(load(LANES, 0) == lane, drawn, thresholds)
+    return Grid(thresholds, spread(1.0), spread(1.0), 2, False)

@@ -1,0 +1,132 @@
+"""Adding a node's rows into bins, for eight features at once. `lanes` has a bit for each in use."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fasttree._instructions import VECTOR_LENGTH, add_pair
+from fasttree._jit import helper, inlined
+from fasttree._vectors import Vector, lane_of, larger, load, spread, store, unzip, where
+from fasttree.data.entries import signed, unsigned
+from fasttree.growth.codes import fetch_ahead
+from fasttree.growth.screen.findings import PLANE
+
+
+class Grid(NamedTuple):
+    """A value's bin is `1 + (value - origin) * density`. The random splitter cuts at `origin`."""
+
+    origin: Vector
+    density: Vector
+    unit: Vector  # how many codes a value stands for
+    n_bins: int
+    is_coarse: bool  # in some lane a bin holds several codes
+
+
+@helper
+def tally_block(worker: Any, rows: np.ndarray, lanes: int, grid: Grid) -> None:
+    """Add the values that were loaded for `rows`."""
+    screen, criterion, draws = (
+        worker.scratch.screen,
+        worker.criterion,
+        worker.rules.draws_thresholds,
+    )
+    if draws and len(criterion.total) == 1:
+        _tally_sides(criterion, screen, rows, grid.origin)
+        return
+    for at in range(0, len(rows) * VECTOR_LENGTH, VECTOR_LENGTH):
+        values = load(screen.block, at)
+        if draws:
+            bins = where(values > grid.origin, 2.0, where(values <= grid.origin, 1.0, 0.0))
+        else:
+            bins = larger((values - grid.origin) * grid.density + 1.0, 0.0)
+        store(screen.bins, at, bins)
+    for place in range(len(rows)):
+        for output in range(criterion.n_outputs()):
+            _, weight, channel, amount = criterion.cell(
+                signed(rows[place]), output, criterion.centre
+            )
+            for lane in range(VECTOR_LENGTH):
+                if lanes >> lane & 1:
+                    code = screen.bins[unsigned(place * VECTOR_LENGTH + lane)]
+                    add_pair(screen.tallies, _pair_at(channel, code, lane), (weight, amount))
+
+
+@inlined
+def _tally_sides(criterion: Any, screen: Any, rows: np.ndarray, thresholds: Vector) -> None:
+    """With one channel, the three bins of a drawn threshold fit in registers."""
+    weight_up_to = amount_up_to = weight_above = amount_above = spread(0.0)
+    weight_missing = amount_missing = spread(0.0)
+    for place in range(len(rows)):
+        _, weight, _, amount = criterion.cell(signed(rows[place]), 0, criterion.centre)
+        values = load(screen.block, place * VECTOR_LENGTH)
+        is_missing, is_up_to, is_above = values != values, values <= thresholds, values > thresholds
+        weight_missing = where(is_missing, weight_missing + weight, weight_missing)
+        amount_missing = where(is_missing, amount_missing + amount, amount_missing)
+        weight_up_to = where(is_up_to, weight_up_to + weight, weight_up_to)
+        amount_up_to = where(is_up_to, amount_up_to + amount, amount_up_to)
+        weight_above = where(is_above, weight_above + weight, weight_above)
+        amount_above = where(is_above, amount_above + amount, amount_above)
+    _add_to_bin(screen.tallies, 0, weight_missing, amount_missing)
+    _add_to_bin(screen.tallies, 1, weight_up_to, amount_up_to)
+    _add_to_bin(screen.tallies, 2, weight_above, amount_above)
+
+
+@inlined
+def _add_to_bin(tallies: np.ndarray, code: int, weights: Vector, amounts: Vector) -> None:
+    for lane in range(VECTOR_LENGTH):
+        add_pair(tallies, _pair_at(0, code, lane), (lane_of(weights, lane), lane_of(amounts, lane)))
+
+
+@helper
+def tally_codes(worker: Any, rows: np.ndarray, lanes: int, columns: Vector, last: Vector) -> None:
+    """Add `columns` of the binned matrix, unloaded: each code up to `last` has a bin of its own."""
+    tallies, criterion, binned = (
+        worker.scratch.screen.tallies,
+        worker.criterion,
+        worker.source.binned,
+    )
+    for place in range(len(rows)):
+        fetch_ahead(binned, rows, place, int(lane_of(columns, 0)))
+        codes = binned[rows[place]]
+        for output in range(criterion.n_outputs()):
+            _, weight, channel, amount = criterion.cell(
+                signed(rows[place]), output, criterion.centre
+            )
+            for lane in range(VECTOR_LENGTH):
+                if lanes >> lane & 1:
+                    code = 1 + signed(codes[unsigned(int(lane_of(columns, lane)))])
+                    add_pair(tallies, _pair_at(channel, code, lane), (weight, amount))
+    for lane in range(VECTOR_LENGTH):  # the missing code follows the last, and belongs in bin 0
+        for index in range(criterion.n_channels()):
+            at = _pair_at(criterion.channels[index], int(lane_of(last, lane)) + 2, lane)
+            weight, amount = tallies[at], tallies[at + 1]
+            add_pair(tallies, _pair_at(criterion.channels[index], 0, lane), (weight, amount))
+            tallies[at] = tallies[at + 1] = 0.0
+
+
+@inlined
+def _pair_at(channel: Any, code: Any, lane: int) -> int:
+    return 2 * (signed(channel) * PLANE + signed(code) * VECTOR_LENGTH + lane)
+
+
+@inlined
+def take_tallies(criterion: Any, screen: Any, n_bins: int) -> None:
+    """Move the tallies to `sums`, and leave them zero."""
+    tallies = screen.tallies
+    for index in range(criterion.n_channels()):
+        for code in range(1 + n_bins):
+            first, at = _pair_at(criterion.channels[index], code, 0), code * VECTOR_LENGTH
+            weight, amount = unzip(load(tallies, first), load(tallies, first + VECTOR_LENGTH))
+            store(tallies, first, spread(0.0))
+            store(tallies, first + VECTOR_LENGTH, spread(0.0))
+            store(screen.sums, (1 + index) * PLANE + at, amount)
+            # A row's weight was tallied once for each output.
+            accumulate(screen.sums, at, weight * (1 / criterion.n_outputs()), index)
+
+
+@inlined
+def accumulate(sums: np.ndarray, at: int, part: Vector, n_earlier: int) -> Vector:
+    """Add a channel's `part` to those of the earlier ones, and return the total."""
+    total = part + load(sums, at) if n_earlier else part
+    store(sums, at, total)
+    return total

@@ -1,0 +1,59 @@
+"""Gathering a dense feature's rows when the screen has narrowed down where its best cut lies.
+
+    below | window, sorted | gap | window, sorted | above | missing
+
+The other parts are only set apart, for which rough codes are enough.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from fasttree._instructions import span
+from fasttree._jit import helper, inlined
+from fasttree.data.entries import index_of, make_entry, unsigned
+from fasttree.growth.codes import column_of, list_rows
+from fasttree.growth.partition import collect
+from fasttree.growth.scan import Gathered
+from fasttree.growth.screen.findings import BLOCK_ROWS, GAP_HIGH, GAP_LOW, HIGH, LOW
+from fasttree.growth.sorting import sort_entries
+
+
+@helper
+def gather_window(
+    source: Any, rows: np.ndarray, feature: int, place: int, scratch: Any
+) -> Gathered:
+    """Gather `feature` by the findings at `place`."""
+    column, n_rows = column_of(source, feature, len(rows) > BLOCK_ROWS), len(rows)
+    findings, shift, missing_code = scratch.screen.findings, column.shift, column.missing_code
+    low = _round_down(findings[LOW, place], shift)
+    end = min(_round_down(findings[HIGH, place], shift) + (1 << shift), missing_code)
+    gap = _round_down(findings[GAP_LOW, place], shift) + (1 << shift)
+    gap_end = _round_down(findings[GAP_HIGH, place], shift)
+    if gap >= gap_end:
+        gap = gap_end = end
+
+    listed, entries = scratch.spare, scratch.entries
+    list_rows(source, column, rows, listed)
+    first = collect(listed, n_rows, 0, low, entries, 0)
+    before_gap = collect(listed, n_rows, low, gap, entries, first)
+    after_gap = collect(listed, n_rows, gap, gap_end, entries, before_gap)
+    last = collect(listed, n_rows, gap_end, end, entries, after_gap)
+    n_present = collect(listed, n_rows, end, missing_code, entries, last)
+    collect(listed, n_rows, missing_code, missing_code + 1, entries, n_present)
+
+    for at in range(before_gap, after_gap):  # one code for all, so that no cut falls among them
+        entries[unsigned(at)] = make_entry(gap, index_of(entries[unsigned(at)]))
+    position = unsigned(source.features[feature].position)
+    for inside in (span(entries, first, before_gap), span(entries, after_gap, last)):
+        for at in range(len(inside) if shift else 0):
+            row = index_of(inside[at])
+            inside[at] = make_entry(source.ranks[unsigned(row), position], row)
+        sort_entries(inside, scratch.spare, scratch.digit_counts)
+    cuts = first, last - (last < n_present)  # after the last, only missing values may be cut off
+    return Gathered(span(entries, 0, n_rows), scratch.bins, cuts, False, False)
+
+
+@inlined
+def _round_down(code: float, shift: int) -> int:
+    return int(max(code, 0.0)) >> shift << shift
