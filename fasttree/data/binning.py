@@ -114,18 +114,7 @@ def assign_bins(
         placed = np.empty(ROWS_PER_BLOCK, np.int32)
         for first, tile, columns in dense_tiles(table, features, *span):
             out = codes[first : first + len(tile)]
-            _assign(
-                tile,
-                columns,
-                bins,
-                ladders,
-                block,
-                placed,
-                max_code,
-                out,
-                readonly(positions),
-                found,
-            )
+            _assign(tile, columns, bins, ladders, block, placed, max_code, out, positions, found)
 
     map_in_threads(assign, row_spans(table.shape[0], len(features), n_threads), n_threads)
     return found
