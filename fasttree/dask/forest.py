@@ -12,6 +12,7 @@ from fasttree.dask.cluster import Cluster, for_workers
 from fasttree.dask.partitions import check_partition, join
 from fasttree.estimators.bagging import Bagging
 from fasttree.estimators.base import TrainingData
+from fasttree.growth.grow import sweeps_all
 from fasttree.tree.tree import Tree
 
 BATCHES_PER_THREAD = 4
@@ -61,7 +62,11 @@ def _refuse_large_table(forest: Any, partitions: list, cluster: Cluster) -> int:
     sizes = cluster.client.gather(cluster.read(_measure, partitions))
     n_rows, n_cells, table_bytes = np.sum(sizes, axis=0).tolist()
     code_bytes = n_cells * (2 if forest.splitter == "hist" else 8)
-    lists = code_bytes if forest.splitter == "best" else 0  # each tree sorts its own copy
+    n_features = n_cells // max(n_rows, 1)
+    has_lists = forest.splitter == "best" and sweeps_all(
+        forest._count_features(n_features), n_features
+    )
+    lists = code_bytes if has_lists else 0  # each tree keeps its own copy in order
     growing = code_bytes + cluster.most_threads * (BUILDER_BYTES_PER_ROW * n_rows + lists)
     needed = 2 * table_bytes + growing
     if needed > USABLE_MEMORY_SHARE * cluster.least_memory:

@@ -159,8 +159,13 @@ class BaseForest(MetaEstimatorMixin, BaseModel):
     @property
     def estimator(self) -> Any:
         """An unfitted tree with this forest's parameters. Weights reach it as samples."""
-        names = set(self._tree_class._get_param_names()) - {"class_weight", "n_jobs", "verbose"}
-        return self._tree_class(**{name: getattr(self, name) for name in names})
+        return self._tree_class(**{name: getattr(self, name) for name in self.estimator_params})
+
+    @property
+    def estimator_params(self) -> tuple[str, ...]:
+        """The names of the parameters that the trees share with the forest."""
+        own = "class_weight", "n_jobs", "verbose"
+        return tuple(name for name in self._tree_class._get_param_names() if name not in own)
 
     def _out_of_bag(self, data: TrainingData, bagging: Bagging, estimators: list) -> dict:
         table = data.table.tocsr() if issparse(data.table) else data.table  # type: ignore[union-attr]

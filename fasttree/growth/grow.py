@@ -15,8 +15,12 @@ from fasttree.tree.schema import Schema
 from fasttree.tree.table import Table
 from fasttree.tree.tree import Tree
 
-# Keeping every list sorted and every histogram counted pays while a node reads this part of them.
 MIN_SWEPT_SHARE = 1 / 2
+
+
+def sweeps_all(max_features: int, n_features: int) -> bool:
+    """Tell whether nodes read enough features to repay keeping all lists and histograms."""
+    return max_features >= MIN_SWEPT_SHARE * n_features
 
 
 def encode(
@@ -37,7 +41,7 @@ def encode(
         weights,
         splitter=splitter,
         max_bins=max_bins,
-        sweeps_all=max_features >= MIN_SWEPT_SHARE * schema.n_features,
+        sweeps_all=sweeps_all(max_features, schema.n_features),
         n_threads=n_threads,
     )
 
