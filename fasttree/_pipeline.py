@@ -11,9 +11,19 @@ from typing import Any
 
 from llvmlite import binding, ir
 from numba import types
-from numba.core import codegen, compiler, compiler_machinery, registry, typed_passes, untyped_passes
+from numba.core import (
+    cgutils,
+    codegen,
+    compiler,
+    compiler_machinery,
+    lowering,
+    registry,
+    typed_passes,
+    untyped_passes,
+)
 from numba.core.typing import templates
 from numba.extending import lower_builtin
+from numba.np import arrayobj
 
 call_templates: dict[Callable, type] = {}
 with_long_loops: set[Callable] = set()
@@ -91,6 +101,57 @@ class _InferTypes(typed_passes.NopythonTypeInference):
         return True
 
 
+class _Lower(lowering.Lower):
+    """Reaches an array's item in a few instructions, where Numba emits forty to discard."""
+
+    def _address(self, array: Any, index: Any) -> Any:
+        """Return the item's address, or None unless there is an integer for each axis."""
+        kind, index_kind, builder = self.typeof(array.name), self.typeof(index.name), self.builder
+        is_tuple = isinstance(index_kind, types.BaseTuple)
+        kinds = list(index_kind) if is_tuple else [index_kind]
+        n_integers = sum(isinstance(each, types.Integer) for each in kinds)
+        if not (isinstance(kind, types.Array) and kind.ndim == len(kinds) == n_integers):
+            return None
+        field = functools.partial(
+            self.context.data_model_manager[kind].get, builder, self.loadvar(array.name)
+        )
+        shape, strides = (
+            cgutils.unpack_tuple(builder, field(name)) for name in ("shape", "strides")
+        )
+        given, places = self.loadvar(index.name), []
+        for axis, each in enumerate(kinds):
+            place = builder.extract_value(given, axis) if is_tuple else given
+            place = self.context.cast(builder, place, each, types.intp)
+            if each.signed:
+                is_negative = builder.icmp_signed("<", place, place.type(0))
+                place = builder.select(is_negative, builder.add(place, shape[axis]), place)
+            places.append(place)
+        return cgutils.get_item_pointer2(
+            self.context, builder, field("data"), shape, strides, kind.layout, places
+        )
+
+    def lower_getitem(
+        self, result: Any, expression: Any, array: Any, index: Any, signature: Any
+    ) -> Any:
+        if (address := self._address(array, index)) is None:
+            return super().lower_getitem(result, expression, array, index, signature)
+        item = arrayobj.load_item(self.context, self.builder, self.typeof(array.name), address)
+        return self.context.cast(self.builder, item, signature.return_type, result)
+
+    def lower_setitem(self, array: Any, index: Any, value: Any, signature: Any) -> Any:
+        if (address := self._address(array, index)) is None:
+            return super().lower_setitem(array, index, value, signature)
+        kind = self.typeof(array.name)
+        return arrayobj.store_item(
+            self.context, self.builder, kind, self._cast_var(value, kind.dtype), address
+        )
+
+
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _EmitIR(typed_passes.NativeLowering):
+    _name, lowering_class = "fasttree_emit_ir", _Lower
+
+
 class Compiler(compiler.CompilerBase):
     """Only the passes that plain loops need: no closures, array expressions or `with`."""
 
@@ -107,7 +168,7 @@ class Compiler(compiler.CompilerBase):
             untyped_passes.ReconstructSSA,
             _InferTypes,
             typed_passes.PreLowerStripPhis,
-            typed_passes.NativeLowering,
+            _EmitIR,
             typed_passes.NoPythonBackend,
         ):
             passes.add_pass(step)

@@ -15,9 +15,10 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from fasttree._instructions import CACHE_LINE, VECTOR_LENGTH, address_of, broadcast, instruction
+from fasttree._jit import inlined
 
 Vector = Any
-LANES = np.arange(float(VECTOR_LENGTH))
+_LANE_NUMBERS = np.arange(float(VECTOR_LENGTH))
 
 
 class _Lanes(types.Type):
@@ -209,3 +210,14 @@ def aligned_zeros(size: int, dtype: type = np.float64) -> np.ndarray:
     """Return an array whose vectors straddle no cache line."""
     memory: np.ndarray = np.zeros(size + 2 * VECTOR_LENGTH, dtype)
     return memory[-memory.ctypes.data % CACHE_LINE // memory.itemsize :][:size]
+
+
+@inlined
+def lane_numbers() -> Vector:
+    return load(_LANE_NUMBERS, 0)
+
+
+@inlined
+def first_lanes(count: int) -> Vector:
+    """Return the mask of the first `count` lanes."""
+    return lane_numbers() <= count - 1

@@ -1,5 +1,7 @@
 """Every node's split reaches the impurity that brute force does."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -167,3 +169,30 @@ def test_poisson_on_a_wide_range():
 def test_the_target_of_a_weightless_row_is_never_read():
     model = DecisionTreeRegressor().fit([[0], [1], [2], [3]], [1e300, 1, 2, 9], [0, 1, 1, 1])
     assert model.tree_.threshold[0] == 2.5
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize(("outlier", "weight"), [(1e17, 1e-60), (1e30, 1e-80), (1e5, 1.0)])
+def test_an_outlier_in_the_first_row_costs_no_precision(outlier, weight):
+    y, weights = 1e9 + np.random.default_rng(0).normal(size=50), np.ones(50)
+    y[0], weights[0] = outlier, weight
+    tree = make_tree(TASKS[4], max_depth=1).fit(np.zeros((50, 1)), y, weights).tree_
+    mean = np.average(y, weights=weights)
+    assert tree.value.item() == pytest.approx(mean, rel=1e-14)
+    assert tree.impurity[0] == pytest.approx(np.average((y - mean) ** 2, weights=weights), rel=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_heavy_row_does_not_mislead_gini(seed):
+    """The reference works in fractions, and so without rounding."""
+    rng = np.random.default_rng(seed)
+    y, weights = rng.integers(3, size=40), rng.uniform(1, 2, 40)
+    weights[3] = 2.0**30
+
+    def loss(rows):
+        sums = [sum(map(Fraction, weights[rows][y[rows] == label])) for label in range(3)]
+        return sum(sums) - sum(total**2 for total in sums) / sum(sums)
+
+    losses = [loss(slice(cut)) + loss(slice(cut, None)) for cut in range(1, 40)]
+    tree = make_tree(TASKS[1], max_depth=1).fit(np.arange(40.0)[:, np.newaxis], y, weights).tree_
+    assert losses[tree.n_node_samples[1] - 1] - min(losses) < 1e-4

@@ -93,3 +93,12 @@ def test_the_order_in_which_raw_values_are_read_changes_nothing(monkeypatch):
     assert len(X) > 8 * codes.MIN_COLUMN_ROWS
     assert_same_tree(model.fit(X, signal).tree_, by_rows)
     check(TASKS[4], X, signal, None, {"splitter": "random", "max_features": 3, "max_depth": 9})
+
+
+@pytest.mark.kernels
+def test_a_window_beyond_a_features_codes():
+    """Weighted rows fool the screen about the leaf limit, so features with no window are tried."""
+    rng = np.random.default_rng(0)
+    X, signal = make_table(rng, 200, (3, 150) * 10, missing=0.2)
+    y, weights = make_targets(TASKS[2], signal, rng), rng.integers(1, 9, size=200) * 1.0
+    check(TASKS[2], X, y, weights, {"max_features": 4, "min_samples_leaf": 30})

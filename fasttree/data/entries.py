@@ -38,6 +38,12 @@ def index_of(entry: Any) -> Any:
 
 
 @inlined
+def row_of(entry: Any) -> Any:
+    """Like `index_of`, for an entry that is no bin. A CPU reads the low half at no cost."""
+    return entry & (IS_BIN | INDEX_MASK)
+
+
+@inlined
 def midpoint(lower: Any, upper: Any) -> Any:
     """Return the threshold between two values: `lower <= threshold`, and below a higher `upper`."""
     middle = lower / 2 + upper / 2

@@ -38,9 +38,7 @@ def advance(
             _open_children(worker, log)
         if steps & SEARCH and _any_open(builder):
             worker.source.follow_split(worker, first, last)
-        for side in range(
-            builder.progress.n_children
-        ):  # one at a time, while its rows are in cache
+        for side in range(builder.progress.n_children):  # each while its rows are in cache
             if steps & SEARCH and builder.pending[builder.children[side]].is_open:
                 search_node(worker, side, first, last)
             if steps & COMMIT:

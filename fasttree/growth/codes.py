@@ -8,6 +8,7 @@ from fasttree._instructions import prefetch, span
 from fasttree._jit import helper, inlined
 from fasttree.data.entries import make_entry, signed, unsigned
 from fasttree.data.storage import BINNED, RANKED, RAW, SORTED
+from fasttree.growth.screen.findings import BLOCK_ROWS
 
 ROWS_AHEAD = 16
 MIN_COLUMN_ROWS, MIN_COLUMN_SHARE = 2048, 1 / 24
@@ -23,16 +24,20 @@ class Column(NamedTuple):
 
 
 @inlined
-def column_of(source: Any, index: int, may_be_rough: bool) -> Column:
+def column_of(source: Any, index: int) -> Column:
     feature = source.features[unsigned(index)]
-    storage, position, shift = signed(feature.storage), signed(feature.position), 0
-    if may_be_rough and feature.rough_shift:
-        storage, position, shift = (
-            BINNED,
-            signed(feature.rough_position),
-            signed(feature.rough_shift),
-        )
-    return Column(storage, index if storage == SORTED else position, shift, feature.missing_code)
+    position = index if feature.storage == SORTED else signed(feature.position)
+    return Column(signed(feature.storage), position, 0, feature.missing_code)
+
+
+@inlined
+def rough_column_of(source: Any, index: int, n_rows: int) -> Column:
+    """Prefer the feature's rough codes, if it has any and the node is large."""
+    feature = source.features[unsigned(index)]
+    if feature.rough_shift == 0 or n_rows <= BLOCK_ROWS:
+        return column_of(source, index)
+    position, shift = signed(feature.rough_position), signed(feature.rough_shift)
+    return Column(BINNED, position, shift, feature.missing_code)
 
 
 @inlined

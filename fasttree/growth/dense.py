@@ -85,10 +85,9 @@ class DenseSource(NamedTuple):
         builder, progress = worker.builder, worker.builder.progress
         if progress.makes_tile:
             make_tile(self, span(builder.rows, progress.start, progress.end), progress.start)
-        is_listed = self.has_lists() and not builder.pending[builder.children[0]].is_tiled
-        for feature in self.features[
-            first : last if is_listed and progress.n_children == 2 else first
-        ]:
+        is_tiled = builder.pending[builder.children[0]].is_tiled
+        divides_lists = self.has_lists() and progress.n_children == 2 and not is_tiled
+        for feature in self.features[first : last if divides_lists else first]:
             if feature.storage == SORTED:
                 column = self.sorted_lists[unsigned(feature.position)]
                 entries = span(column, progress.start, progress.end)
@@ -133,10 +132,10 @@ class DenseSource(NamedTuple):
         return screen_dense(worker, node, features)
 
     @inlined
-    def gather(self: Any, worker: Any, at: int, split: Any, window: int) -> Gathered:
+    def gather(self: Any, worker: Any, at: int, split: Any, found_at: int) -> Gathered:
         """Put a node's rows or bins in order of `split.feature`, the cheapest way there is.
 
-        `window` is the place of the screen's findings, if only the cuts in their window matter.
+        `found_at` is the place of the screen's findings, if only the cuts in their window matter.
         """
         builder, criterion, scratch = worker.builder, worker.criterion, worker.scratch
         node, feature = builder.pending[unsigned(at)], self.features[unsigned(split.feature)]
@@ -154,10 +153,10 @@ class DenseSource(NamedTuple):
             return cut_at_random(
                 raw_for(self, len(rows))[:, position], rows, node.seed, split, scratch
             )
-        if window != NO_WINDOW and (
+        if found_at != NO_WINDOW and (
             storage != BINNED or len(rows) < WINDOW_ROWS_PER_CODE * n_codes
         ):
-            return gather_window(self, rows, split.feature, window, scratch)
+            return gather_window(self, rows, split.feature, found_at, scratch)
         is_countable = storage == BINNED and criterion.scans_bins()
         if is_countable and _counting_is_cheaper(len(rows), n_codes, criterion.n_channels()):
             for place in range(len(rows)):
@@ -165,7 +164,7 @@ class DenseSource(NamedTuple):
                 count_row(criterion, signed(rows[place]), scratch.bins, code)
             entries = list_occupied(scratch.bins, criterion.width, n_codes, scratch.entries)
             return Gathered(entries, scratch.bins, EVERY_CUT, True, True)
-        entries = list_rows(self, column_of(self, split.feature, False), rows, scratch.entries)
+        entries = list_rows(self, column_of(self, split.feature), rows, scratch.entries)
         is_counted = feature.is_categorical
         if is_counted:
             entries = count_levels(criterion, entries, scratch.bins)
@@ -181,7 +180,7 @@ class DenseSource(NamedTuple):
         for entry in ordered:
             scratch.level_means[index_of(entry)] = code_of(entry)
         rows = span(worker.builder.rows, node.start, node.end)
-        entries = list_rows(self, column_of(self, feature, False), rows, scratch.level_rows)
+        entries = list_rows(self, column_of(self, feature), rows, scratch.level_rows)
         for place in range(len(entries)):
             entries[place] = make_entry(scratch.level_means[code_of(entries[place])], rows[place])
         sort_entries(entries, scratch.spare, scratch.digit_counts)

@@ -13,7 +13,7 @@ import numpy as np
 
 from fasttree._instructions import VECTOR_LENGTH, mask_below, span, store_chosen
 from fasttree._jit import helper, inlined
-from fasttree.data.entries import index_of, make_entry, signed, unsigned
+from fasttree.data.entries import make_entry, row_of, signed, unsigned
 from fasttree.growth.sorting import copy_into
 
 
@@ -27,8 +27,8 @@ def partition(items: np.ndarray, sides: np.ndarray, is_by_row: bool, spare: np.n
     for start in range(0, n_whole, VECTOR_LENGTH):
         bits = 0
         if is_by_row:
-            for lane in range(VECTOR_LENGTH):
-                bits |= signed(sides[index_of(signed(items[unsigned(start + lane)]))]) << lane
+            for lane in range(VECTOR_LENGTH - 1, -1, -1):
+                bits = 2 * bits + signed(sides[row_of(signed(items[unsigned(start + lane)]))])
         else:
             bits = signed(sides[unsigned(start >> 3)])
         store_chosen((items, start), (spare, start - n_left), ~bits)
@@ -38,7 +38,7 @@ def partition(items: np.ndarray, sides: np.ndarray, is_by_row: bool, spare: np.n
         item = items[unsigned(place)]
         items[unsigned(n_left)] = spare[unsigned(place - n_left)] = item
         if is_by_row:
-            n_left += signed(sides[index_of(signed(item))])
+            n_left += signed(sides[row_of(signed(item))])
         else:
             n_left += signed(sides[unsigned(place >> 3)]) >> (place & 7) & 1
     copy_into(spare, span(items, n_left, len(items)))

@@ -139,7 +139,7 @@ class Schedule:
         if not self._may_share:
             return len(workspace.rows)
         most = 0 if workspace.rules.max_leaves else 3 * self._unsettled_rows // (2 * self.n_threads)
-        return max(MIN_SHARED_CELLS // self.row_cells, 2 * MIN_SHARED_ROWS, most)
+        return max(MIN_SHARED_CELLS // self.row_cells, MIN_SHARED_ROWS, most)
 
     def _expand_together(self, worker: Worker, log: Log) -> None:
         builder, n_features = worker.builder, self.workspace.n_features

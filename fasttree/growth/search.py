@@ -19,9 +19,9 @@ from fasttree.growth.screen.findings import (
 )
 from fasttree.growth.seeds import DRAW, PRIORITY, hashed
 
-# Threads never share the features of a node smaller than this, so it may take a short cut whose
+# Threads never share the features of a node smaller than this, so it may take short cuts whose
 # last bit depends on the order of features.
-MIN_SHARED_ROWS = 64
+MIN_SHARED_ROWS = 128
 SLACK = 2.0**-10  # in a shared node, a bound is raised beyond any doubt about its rounding
 
 
@@ -83,6 +83,7 @@ def _search_features(
     if keeps_one or not (rules.screens and worker.source.screen(worker, node, features)):
         note_nothing(findings, len(features))
     front = most_promising(findings, node, features)
+    may_guess = not rules.is_monotonic  # the screen knows nothing of such constraints
     is_shared = node.end - node.start >= MIN_SHARED_ROWS
     for turn in range(len(features)):
         place = unsigned(front if turn == 0 else 0 if turn == front else turn)
@@ -100,7 +101,11 @@ def _search_features(
             continue
         split = builder.candidates[side, 1 if keeps_one else n_found]
         split.feature, split.priority = feature, priority
-        varies, is_found = _try_feature(worker, side, place, bar, split)
+        guess = guess_from(worker.criterion, findings[TARGET, place], node.tolerance)
+        tried = _try_feature(
+            worker, side, signed(place), guess if may_guess else -np.inf, bar, split
+        )
+        varies, is_found, may_guess = tried  # after one miss, the others would likely miss too
         any_varies |= varies
         if keeps_one and varies:
             builder.candidates[side, 0] = split
@@ -114,26 +119,32 @@ def _search_features(
 
 
 @inlined
-def _try_feature(worker: Any, side: int, place: Any, bar: float, split: Any) -> tuple[bool, bool]:
-    """Gather and search a shortlisted feature. Tell whether it varies, and whether it may win.
+def _try_feature(
+    worker: Any, side: int, place: int, guess: float, bar: float, split: Any
+) -> tuple[bool, bool, bool]:
+    """Gather and search the feature at `place` of the shortlist, first just for gains over `guess`.
 
-    The first try looks only in the screen's window, for gains near its estimate.
+    Tell whether it varies, whether it may win, and whether the guess held.
     """
     at, findings = worker.builder.children[side], worker.scratch.screen.findings
-    tolerance = worker.builder.pending[at].tolerance
-    guess = guess_from(worker.criterion, findings[TARGET, place], tolerance)
+    node, is_drawn = (
+        worker.builder.pending[at],
+        worker.rules.max_features < len(worker.source.features),
+    )
+    # A window changes the order of sums, and depends on the features that were screened together.
+    may_be_shared = not is_drawn and node.end - node.start >= MIN_SHARED_ROWS
     while True:
-        window = signed(place) if guess > 0 and findings[HIGH, place] < np.inf else NO_WINDOW
+        has_window = guess > 0 and findings[HIGH, place] < np.inf and not may_be_shared
         split.threshold, split.merit = np.nan, -np.inf
-        gathered = worker.source.gather(worker, at, split, window)
+        gathered = worker.source.gather(worker, at, split, place if has_window else NO_WINDOW)
         varies, least = not is_constant(gathered.entries), max(bar, guess) if guess > 0 else bar
         is_found = varies and _search_feature(worker, side, gathered, least, split)
         if gathered.is_borrowed:
             clear_bins(worker.criterion, gathered.entries, gathered.bins)
         # No cut that was passed over may tie with the one found, or reach the bar.
-        if guess <= 0 or (split.gain if is_found else bar) > guess + 2 * tolerance:
-            return varies, is_found
-        guess = 0.0
+        if guess <= 0 or (split.gain if is_found else bar) > guess + 2 * node.tolerance:
+            return varies, is_found, guess != -np.inf
+        guess = -np.inf
 
 
 @inlined

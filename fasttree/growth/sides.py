@@ -9,7 +9,7 @@ from fasttree._jit import helper, inlined
 from fasttree._vectors import bits_of, load
 from fasttree.data.entries import code_of, index_of, unsigned
 from fasttree.data.storage import RAW, SORTED
-from fasttree.growth.codes import code_at, column_of, read_values
+from fasttree.growth.codes import code_at, column_of, read_values, rough_column_of
 from fasttree.growth.partition import side_of
 from fasttree.growth.screen.findings import BLOCK_ROWS
 
@@ -25,7 +25,7 @@ def mark_dense_sides(worker: Any, node: Any, split: Any) -> tuple[np.ndarray, bo
             goes_left[index_of(entry)] = side_of(code_of(entry), last_left, missing_code, split)
         return goes_left, True
     if feature.is_categorical:
-        column = column_of(source, split.feature, False)
+        column = column_of(source, split.feature)
         for row in rows:
             goes_left[row] = worker.scratch.level_goes_left[code_at(source, column, row)]
         return goes_left, True
@@ -36,10 +36,7 @@ def mark_dense_sides(worker: Any, node: Any, split: Any) -> tuple[np.ndarray, bo
 @inlined
 def _mark_numbers(source: Any, rows: np.ndarray, split: Any, scratch: Any) -> None:
     """Set a bit of `sides` for each row that goes left, eight rows at a time."""
-    column, last_left = (
-        column_of(source, split.feature, len(rows) > BLOCK_ROWS),
-        code_of(split.lower),
-    )
+    column, last_left = rough_column_of(source, split.feature, len(rows)), code_of(split.lower)
     limit, last = float(last_left >> column.shift), float(column.missing_code - 1 >> column.shift)
     if column.storage == RAW:
         limit, last = split.threshold, np.inf

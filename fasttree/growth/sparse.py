@@ -120,7 +120,7 @@ class SparseSource(NamedTuple):
         return columns[self.spans[unsigned(feature), 0] : self.spans[unsigned(feature), 1]]
 
     @inlined
-    def gather(self: Any, worker: Any, at: int, split: Any, window: int) -> Gathered:
+    def gather(self: Any, worker: Any, at: int, split: Any, found_at: int) -> Gathered:
         node, scratch = worker.builder.pending[unsigned(at)], worker.scratch
         entries, n_entries = scratch.entries, 0
         for entry in self.column(split.feature):

@@ -12,10 +12,10 @@ import numpy as np
 from fasttree._instructions import span
 from fasttree._jit import helper, inlined
 from fasttree.data.entries import index_of, make_entry, unsigned
-from fasttree.growth.codes import column_of, list_rows
+from fasttree.growth.codes import Column, list_rows, rough_column_of
 from fasttree.growth.partition import collect
 from fasttree.growth.scan import Gathered
-from fasttree.growth.screen.findings import BLOCK_ROWS, GAP_HIGH, GAP_LOW, HIGH, LOW
+from fasttree.growth.screen.findings import GAP_HIGH, GAP_LOW, HIGH, LOW
 from fasttree.growth.sorting import sort_entries
 
 
@@ -24,12 +24,12 @@ def gather_window(
     source: Any, rows: np.ndarray, feature: int, place: int, scratch: Any
 ) -> Gathered:
     """Gather `feature` by the findings at `place`."""
-    column, n_rows = column_of(source, feature, len(rows) > BLOCK_ROWS), len(rows)
+    column, n_rows = rough_column_of(source, feature, len(rows)), len(rows)
     findings, shift, missing_code = scratch.screen.findings, column.shift, column.missing_code
-    low = _round_down(findings[LOW, place], shift)
-    end = min(_round_down(findings[HIGH, place], shift) + (1 << shift), missing_code)
-    gap = _round_down(findings[GAP_LOW, place], shift) + (1 << shift)
-    gap_end = _round_down(findings[GAP_HIGH, place], shift)
+    step = 1 << shift
+    low, end = _start(findings[LOW, place], column), _start(findings[HIGH, place] + step, column)
+    gap = _start(findings[GAP_LOW, place] + step, column)
+    gap_end = _start(findings[GAP_HIGH, place], column)
     if gap >= gap_end:
         gap = gap_end = end
 
@@ -55,5 +55,6 @@ def gather_window(
 
 
 @inlined
-def _round_down(code: float, shift: int) -> int:
-    return int(max(code, 0.0)) >> shift << shift
+def _start(code: float, column: Column) -> int:
+    """Round down to where a rough code begins, and keep within the feature's codes."""
+    return min(int(max(code, 0.0)) >> column.shift << column.shift, column.missing_code)

@@ -84,7 +84,7 @@ class Workspace:
         self.rules = self._make_rules(limits, min_histogram_rows, np.cumsum(n_levels) - n_levels)
 
     def _can_screen(self, limits: Limits) -> bool:
-        """Tell whether features compete on gains that sums can bound, whatever the rounding."""
+        """Tell whether features compete on gains that sums can bound, with no weight lost."""
         objective = self.objective
         is_by_gain = objective.name != "gain_ratio" and not limits.keeps_all
         has_sums = (

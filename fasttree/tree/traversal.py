@@ -19,7 +19,7 @@ from fasttree.tree.table import Table, dense_tiles, stream_rows
 if TYPE_CHECKING:
     from fasttree.tree.tree import Tree
 
-LANES = 256
+N_LANES = 256
 STEPS_PER_ROUND = 4  # finished lanes are dropped between rounds
 STEPS_PER_SPAN = 1 << 22  # of rows times trees; Ctrl-C is noticed between spans
 FEW_LANES = 512  # so few are not worth a look at threads or tiles
@@ -37,7 +37,7 @@ FEW_COLUMNS = 16  # of values; so few are added a column at a time, with many ro
 STEP = record(bound="f4", code="u4")
 CODE_BITS = 32
 TREE_ARRAYS = "threshold", "left", "right", "missing_go_to_left"
-NODE, ROW, HOME, LEAF = range(4)  # the rows of `lanes`; a lane's leaf is left at its home
+NODE, ROW, HOME, END = range(4)  # the rows of `lanes`; a lane's leaf is left at its home
 
 
 class Routes(NamedTuple):
@@ -104,7 +104,7 @@ class Router:
             table = table.tocsr()  # type: ignore[union-attr]
 
         def route_span(rows: tuple[int, int]) -> None:
-            lanes = np.empty((4, LANES), np.uint32)
+            lanes = np.empty((4, N_LANES), np.uint32)
             for first, tile, columns in dense_tiles(table, self.features, *rows):
                 n_rows = max(MIN_BLOCK_ROWS, BLOCK_BYTES // max(1, tile.shape[1] * tile.itemsize))
                 _route(self.routes, tile, columns, lanes, n_rows, values, out[first:])
@@ -203,8 +203,8 @@ def _settle(routes: Routes, node: Any, value: float) -> int:
 def _descend(
     routes: Routes, tile: np.ndarray, columns: np.ndarray, lanes: np.ndarray, n_moving: Any
 ) -> None:
-    """Take lanes from their NODE to their LEAF. Those still moving are kept at the front."""
-    nodes, rows, homes, leaves = lanes[NODE], lanes[ROW], lanes[HOME], lanes[LEAF]
+    """Take lanes from their NODE to their END. Those still moving are kept at the front."""
+    nodes, rows, homes, leaves = lanes[NODE], lanes[ROW], lanes[HOME], lanes[END]
     while n_moving:
         for _ in range(STEPS_PER_ROUND if len(columns) else 0):  # none if every root is a leaf
             _step(routes, tile, columns, span(nodes, 0, n_moving), rows)
@@ -248,7 +248,7 @@ def _route_block(
             nodes[lane], rows[lane], homes[lane] = root, row, lane
     _descend(routes, tile, columns, lanes, n_trees * n_rows)
     for tree in range(n_trees):
-        leaves = span(lanes[LEAF], tree * n_rows, (tree + 1) * n_rows)
+        leaves = span(lanes[END], tree * n_rows, (tree + 1) * n_rows)
         if len(values):
             _add_values(leaves, values, out)
         else:

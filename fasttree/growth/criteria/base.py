@@ -279,8 +279,8 @@ class Divergence:
 @inlined
 def _log_bound(found: Vector, expected: Vector) -> Vector:
     """Bound `found * log(found / expected)`: for any x > 0, log x <= (x - 1)(x + 5) / (4x + 2)."""
-    spread = found * (found - expected) * (found + 5.0 * expected)
-    return spread / larger(expected * (4.0 * found + 2.0 * expected), 1e-300)
+    numerator = found * (found - expected) * (found + 5.0 * expected)
+    return numerator / larger(expected * (4.0 * found + 2.0 * expected), 1e-300)
 
 
 @inlined

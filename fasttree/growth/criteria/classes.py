@@ -6,11 +6,12 @@ import numpy as np
 
 from fasttree._instructions import span
 from fasttree._jit import helper, inlined
-from fasttree.data.entries import index_of, signed, unsigned
+from fasttree.data.entries import row_of, signed, unsigned
 from fasttree.growth.criteria.base import LEAP, Criterion, Cursor, Divergence, Squares, conclude
 from fasttree.growth.criteria.numbers import SquaredError
 from fasttree.growth.state import CENTRE, TOTAL, VALUE
 
+HEAVY = 16  # when a row this much heavier than the rest leaves, their running sum loses digits
 RUN_BITS = 5  # hold a count up to LEAP, so a dozen classes are counted in one register
 
 
@@ -44,6 +45,8 @@ class _Classes:
             self.left[channel] = moved + weight
             left += self.term(moved + weight) - self.term(moved)
             right += self.term(remaining - weight) - self.term(remaining)
+        if weight > HEAVY * (self.current.weight - cursor.weight - weight):
+            return self.recount(cursor.n_rows + 1, cursor.weight + weight)
         return Cursor(cursor.n_rows + 1, cursor.weight + weight, left, right)
 
     @inlined
@@ -71,7 +74,7 @@ class _Classes:
         if self.n_outputs() == 1 and not self.weight_mask and len(run) * RUN_BITS < 64:
             counts, weight = 0, float(LEAP)
             for place in range(LEAP):
-                row = index_of(entries[unsigned(start + place)])
+                row = row_of(entries[unsigned(start + place)])
                 counts += 1 << RUN_BITS * signed(self.target(row, 0))
             for channel in channels:
                 run[channel] = counts >> RUN_BITS * signed(channel) & 2 * LEAP - 1
@@ -79,9 +82,9 @@ class _Classes:
             for channel in channels:
                 run[channel] = 0.0
             for entry in span(entries, start, start + LEAP):
-                weight += self.weight_of(index_of(entry))
+                weight += self.weight_of(row_of(entry))
                 for output in range(self.n_outputs()):
-                    run[self.target(index_of(entry), output)] += self.weight_of(index_of(entry))
+                    run[self.target(row_of(entry), output)] += self.weight_of(row_of(entry))
         squares, per_weight = 0.0, 1 / self.current.weight
         for channel in channels:
             count, share = run[channel], self.total[channel] * per_weight
@@ -185,13 +188,13 @@ class TwoClassGini(SquaredError):
         if self.weight_mask:
             weight = 0.0
             for place in range(LEAP):
-                row = index_of(entries[unsigned(start + place)])
+                row = row_of(entries[unsigned(start + place)])
                 weight += self.weight_of(row)
                 ones += self.weight_of(row) * self.target(row, 0)
         else:
             count = 0
             for place in range(LEAP):
-                count += signed(self.target(index_of(entries[unsigned(start + place)]), 0))
+                count += signed(self.target(row_of(entries[unsigned(start + place)]), 0))
             ones = float(count)
         above, below = (
             (1 - self.current.centre - drift) * ones,

@@ -6,7 +6,7 @@ import numpy as np
 
 from fasttree._instructions import add_pair
 from fasttree._jit import helper, inlined
-from fasttree.data.entries import index_of, signed, unsigned
+from fasttree.data.entries import row_of, signed, unsigned
 from fasttree.growth.criteria.base import (
     LEAP,
     TIE_TOLERANCE,
@@ -67,7 +67,7 @@ class _Numbers:
         """Return LEAP rows' weight, and their signed and absolute distance from the mean."""
         weight = moved = swing = 0.0
         for place in range(LEAP):
-            row = index_of(entries[unsigned(start + place)])
+            row = row_of(entries[unsigned(start + place)])
             amount = self.target(row, output) - self.centre[output] - drift
             if self.weight_mask:
                 weight, amount = weight + self.weight_of(row), amount * self.weight_of(row)
@@ -83,7 +83,8 @@ class _Numbers:
             weight, total, squares, reach = sum_about(self, rows, output, centre)
             is_pure &= reach == 0.0
             if total * (total / weight) > MAX_OFFSET_SHARE * squares:  # the first was an outlier
-                centre += total / weight
+                weight, total, squares, reach = sum_about(self, rows, output, 0.0)
+                centre = total / weight
                 weight, total, squares, reach = sum_about(self, rows, output, centre)
             summary[VALUE, output] = centre + total / weight
             summary[TOTAL, output], summary[CENTRE, output] = total, centre

@@ -2,7 +2,7 @@
 
 The search then gathers only the features that can win, which is usually one, and sorts only the
 *window* of codes in which its best cut can lie. A screen spares work and decides nothing: without
-it the tree would be the same.
+it the tree would be the same, up to ties that rounding settles.
 
     findings.py  what a screen tells the search, and its working space
     plan.py      the way in: cuts the features into groups, and chooses a method for each

@@ -29,16 +29,14 @@ def bound_by_bins(worker: Any, node: Any, rows: np.ndarray, grid: Grid, first: i
     for missing_left in range(2 if bits_of(load(screen.sums, 0) > 0.0) else 1):
         for index in range(criterion.n_channels()):
             estimate = larger(estimate, _walk_bins(worker, rows, grid, index, missing_left))
-    # Only a cut that can beat the whole group matters. But where threads may search features apart,
-    # not even the rounding of a result may depend on the company its feature was in.
-    is_drawn = worker.rules.max_features < len(worker.source.features)
-    target = spread(largest(estimate)) if is_drawn else estimate
+    target = largest(estimate)  # only a cut that can beat the whole group matters
     guess = guess_from(criterion, target, node.tolerance / criterion.scale)
     reach, low, gap_low, gap_high, high = _hopeful_bins(screen.reaches, grid.n_bins, guess)
 
-    findings, bound = screen.findings, where(grid.unit > grid.density, reach, estimate)
+    shares_bins = grid.unit > grid.density  # in these lanes a bin holds several codes
+    findings, bound = screen.findings, where(shares_bins, reach, estimate)
     note_bounds(findings, first, bound * criterion.scale, estimate * criterion.scale)
-    store(findings[TARGET], first, target * criterion.scale)
+    store(findings[TARGET], first, spread(target * criterion.scale))
     # A cut after a bin also needs the next one. A value to spare at each end covers rounding.
     store(findings[LOW], first, _start_of(grid, low) - grid.unit)
     store(findings[GAP_LOW], first, _start_of(grid, gap_low + 2.0) + grid.unit)
@@ -71,8 +69,8 @@ def _walk_bins(worker: Any, rows: np.ndarray, grid: Grid, index: int, missing_le
     low, high = criterion.amount_range(rows, channel) if grid.is_coarse else (0.0, 0.0)
     per_range = 1 / (high - low) if high > low else 0.0
     gain = criterion.gain_bound(left, weight, mean, whole)
-    for code in range(1, 1 + grid.n_bins):
-        at, before = code * VECTOR_LENGTH, gain
+    for number in range(1, 1 + grid.n_bins):
+        at, before = number * VECTOR_LENGTH, gain
         bin_weight, amount = load(sums, at), load(sums, plane + at)
         weight, left = weight + bin_weight, left + amount
         gain = criterion.gain_bound(left, weight, mean, whole)
@@ -95,19 +93,20 @@ def _walk_bins(worker: Any, rows: np.ndarray, grid: Grid, index: int, missing_le
 
 
 @inlined
-def _hopeful_bins(reaches: np.ndarray, n_bins: int, guess: Vector) -> tuple:
+def _hopeful_bins(reaches: np.ndarray, n_bins: int, guess: float) -> tuple:
     """Among the bins that reach `guess`, find the ends, and the widest gap between two.
 
-    Return these after a bound on every bin. Where nothing is guessed, nothing is bounded.
+    Return these after a bound on every bin. A lane with no such bin gets just the last, which
+    may lie beyond its feature's codes. Where nothing is guessed, nothing is bounded.
     """
-    lanes, bound = bits_of(guess > 0.0), where(guess > 0.0, guess, np.inf)
+    bound = spread(guess if guess > 0 else np.inf)
     low, high = spread(n_bins), spread(0.0)
     gap_low = gap_high = spread(0.0)
-    for code in range(1, 1 + n_bins):
-        reach = load(reaches, code * VECTOR_LENGTH)
-        if bits_of(reach > guess) & lanes:
-            bound, hopeful = larger(bound, reach), where(reach > guess, code, np.nan)
+    for number in range(1, 1 + n_bins if guess > 0 else 0):
+        reach = load(reaches, number * VECTOR_LENGTH)
+        if bits_of(reach > guess):
+            bound, hopeful = larger(bound, reach), where(reach > guess, number, np.nan)
             is_widest = hopeful - larger(high, low) > gap_high - gap_low
-            gap_low, gap_high = where(is_widest, high, gap_low), where(is_widest, code, gap_high)
+            gap_low, gap_high = where(is_widest, high, gap_low), where(is_widest, number, gap_high)
             low, high = smaller(hopeful, low), larger(hopeful, high)
     return bound, low, gap_low, gap_high, larger(high, low)

@@ -7,9 +7,9 @@ import numpy as np
 from fasttree._instructions import VECTOR_LENGTH
 from fasttree._jit import inlined
 from fasttree._vectors import (
-    LANES,
     Vector,
     aligned_zeros,
+    first_lanes,
     larger,
     largest,
     load,
@@ -94,7 +94,7 @@ def most_promising(findings: np.ndarray, node: Any, features: np.ndarray) -> int
     """Return the place of the best estimate; of several, the one that would win their tie."""
     estimates, tops = findings[ESTIMATE], spread(0.0)
     for first in range(0, len(features), VECTOR_LENGTH):
-        is_used = load(LANES, 0) <= len(features) - first - 1
+        is_used = first_lanes(len(features) - first)
         tops = larger(tops, where(is_used, load(estimates, first), 0.0))
     lowest_tie, best = largest(tops) - node.tolerance / 4, 0
     for place in range(len(features)):

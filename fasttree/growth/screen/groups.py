@@ -10,7 +10,17 @@ import numpy as np
 
 from fasttree._instructions import VECTOR_LENGTH, span
 from fasttree._jit import helper, inlined
-from fasttree._vectors import LANES, Vector, bits_of, lane_of, load, pick, spread, store, where
+from fasttree._vectors import (
+    Vector,
+    bits_of,
+    lane_numbers,
+    lane_of,
+    load,
+    pick,
+    spread,
+    store,
+    where,
+)
 from fasttree.data.entries import code_of, index_of, signed, unsigned
 from fasttree.data.storage import BINNED, COLUMN, LAST_VALUE, RANKED, RAW, SORTED, STORAGE
 from fasttree.growth.codes import raw_for
@@ -76,7 +86,7 @@ def _load_matrix(
         return is_written
     columns, (_, column_stride) = where(is_here, columns, 0.0), matrix.strides
     first = int(lane_of(columns, 0))
-    is_run = column_stride == matrix.itemsize and not bits_of(columns != load(LANES, 0) + first)
+    is_run = column_stride == matrix.itemsize and not bits_of(columns != lane_numbers() + first)
     for place in range(len(rows)):
         values = load(matrix[rows[place]], first) if is_run else pick(matrix, rows[place], columns)
         values = where(values > last_values, np.nan, values)
@@ -92,7 +102,7 @@ def make_tile(source: Any, rows: np.ndarray, start: int) -> None:
     for place in range(len(rows)):
         source.place_in_tile[rows[place]] = place
     for first in range(0, len(source.features), VECTOR_LENGTH):
-        group, out = load(LANES, 0) + first, span(cells, first, len(cells))
+        group, out = lane_numbers() + first, span(cells, first, len(cells))
         _load_stored(source, source.directory, group, len(rows), rows, out, width)
     for index in range(len(source.features) if source.has_lists() else 0):
         feature = source.features[index]

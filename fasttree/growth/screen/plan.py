@@ -7,9 +7,10 @@ import numpy as np
 from fasttree._instructions import VECTOR_LENGTH, count_bits, span
 from fasttree._jit import helper, inlined
 from fasttree._vectors import (
-    LANES,
     Vector,
     bits_of,
+    first_lanes,
+    lane_numbers,
     lane_of,
     larger,
     largest,
@@ -59,7 +60,7 @@ def screen_dense(worker: Any, node: Any, features: np.ndarray) -> bool:
     if len(rows) <= MAX_PAIRED_ROWS:
         prepare_pairs(worker, rows)
     for first in range(0, len(features), VECTOR_LENGTH):
-        is_used = load(LANES, 0) <= len(features) - first - 1
+        is_used = first_lanes(len(features) - first)
         group = where(is_used, load(worker.scratch.shortlist, first), features[first])
         _screen_group(worker, node, rows, group, bits_of(is_used), first)
     for place in range(len(features) if is_listed or source.has_categories else 0):
@@ -147,5 +148,5 @@ def _grid_of_thresholds(
     for lane in range(count_bits(lanes)):
         feature = int(lane_of(group, lane))
         drawn = draw_threshold(lane_of(lowest, lane), lane_of(highest, lane), node.seed, feature)
-        thresholds = where(load(LANES, 0) == lane, drawn, thresholds)
+        thresholds = where(lane_numbers() == lane, drawn, thresholds)
     return Grid(thresholds, spread(1.0), spread(1.0), 2, False)

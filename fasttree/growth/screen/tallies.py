@@ -25,11 +25,8 @@ class Grid(NamedTuple):
 @helper
 def tally_block(worker: Any, rows: np.ndarray, lanes: int, grid: Grid) -> None:
     """Add the values that were loaded for `rows`."""
-    screen, criterion, draws = (
-        worker.scratch.screen,
-        worker.criterion,
-        worker.rules.draws_thresholds,
-    )
+    screen, criterion = worker.scratch.screen, worker.criterion
+    draws = worker.rules.draws_thresholds
     if draws and len(criterion.total) == 1:
         _tally_sides(criterion, screen, rows, grid.origin)
         return
@@ -41,14 +38,13 @@ def tally_block(worker: Any, rows: np.ndarray, lanes: int, grid: Grid) -> None:
             bins = larger((values - grid.origin) * grid.density + 1.0, 0.0)
         store(screen.bins, at, bins)
     for place in range(len(rows)):
+        row = signed(rows[place])
         for output in range(criterion.n_outputs()):
-            _, weight, channel, amount = criterion.cell(
-                signed(rows[place]), output, criterion.centre
-            )
+            _, weight, channel, amount = criterion.cell(row, output, criterion.centre)
             for lane in range(VECTOR_LENGTH):
                 if lanes >> lane & 1:
-                    code = screen.bins[unsigned(place * VECTOR_LENGTH + lane)]
-                    add_pair(screen.tallies, _pair_at(channel, code, lane), (weight, amount))
+                    number = screen.bins[unsigned(place * VECTOR_LENGTH + lane)]
+                    add_pair(screen.tallies, _pair_at(channel, number, lane), (weight, amount))
 
 
 @inlined
@@ -72,30 +68,28 @@ def _tally_sides(criterion: Any, screen: Any, rows: np.ndarray, thresholds: Vect
 
 
 @inlined
-def _add_to_bin(tallies: np.ndarray, code: int, weights: Vector, amounts: Vector) -> None:
+def _add_to_bin(tallies: np.ndarray, number: int, weights: Vector, amounts: Vector) -> None:
     for lane in range(VECTOR_LENGTH):
-        add_pair(tallies, _pair_at(0, code, lane), (lane_of(weights, lane), lane_of(amounts, lane)))
+        add_pair(
+            tallies, _pair_at(0, number, lane), (lane_of(weights, lane), lane_of(amounts, lane))
+        )
 
 
 @helper
 def tally_codes(worker: Any, rows: np.ndarray, lanes: int, columns: Vector, last: Vector) -> None:
     """Add `columns` of the binned matrix, unloaded: each code up to `last` has a bin of its own."""
-    tallies, criterion, binned = (
-        worker.scratch.screen.tallies,
-        worker.criterion,
-        worker.source.binned,
-    )
+    tallies, criterion = worker.scratch.screen.tallies, worker.criterion
+    binned = worker.source.binned
     for place in range(len(rows)):
         fetch_ahead(binned, rows, place, int(lane_of(columns, 0)))
         codes = binned[rows[place]]
+        row = signed(rows[place])
         for output in range(criterion.n_outputs()):
-            _, weight, channel, amount = criterion.cell(
-                signed(rows[place]), output, criterion.centre
-            )
+            _, weight, channel, amount = criterion.cell(row, output, criterion.centre)
             for lane in range(VECTOR_LENGTH):
                 if lanes >> lane & 1:
-                    code = 1 + signed(codes[unsigned(int(lane_of(columns, lane)))])
-                    add_pair(tallies, _pair_at(channel, code, lane), (weight, amount))
+                    number = 1 + signed(codes[unsigned(int(lane_of(columns, lane)))])
+                    add_pair(tallies, _pair_at(channel, number, lane), (weight, amount))
     for lane in range(VECTOR_LENGTH):  # the missing code follows the last, and belongs in bin 0
         for index in range(criterion.n_channels()):
             at = _pair_at(criterion.channels[index], int(lane_of(last, lane)) + 2, lane)
@@ -105,8 +99,8 @@ def tally_codes(worker: Any, rows: np.ndarray, lanes: int, columns: Vector, last
 
 
 @inlined
-def _pair_at(channel: Any, code: Any, lane: int) -> int:
-    return 2 * (signed(channel) * PLANE + signed(code) * VECTOR_LENGTH + lane)
+def _pair_at(channel: Any, number: Any, lane: int) -> int:
+    return 2 * (signed(channel) * PLANE + signed(number) * VECTOR_LENGTH + lane)
 
 
 @inlined
@@ -114,8 +108,8 @@ def take_tallies(criterion: Any, screen: Any, n_bins: int) -> None:
     """Move the tallies to `sums`, and leave them zero."""
     tallies = screen.tallies
     for index in range(criterion.n_channels()):
-        for code in range(1 + n_bins):
-            first, at = _pair_at(criterion.channels[index], code, 0), code * VECTOR_LENGTH
+        for number in range(1 + n_bins):
+            first, at = _pair_at(criterion.channels[index], number, 0), number * VECTOR_LENGTH
             weight, amount = unzip(load(tallies, first), load(tallies, first + VECTOR_LENGTH))
             store(tallies, first, spread(0.0))
             store(tallies, first + VECTOR_LENGTH, spread(0.0))
