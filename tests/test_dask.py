@@ -14,6 +14,7 @@ import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
+from sklearn.dummy import DummyRegressor
 
 import fasttree
 import fasttree.dask
@@ -278,3 +279,24 @@ def test_killed_worker_changes_nothing(client, monkeypatch):
     assert len(killed) == 1
     assert killed[0] not in client.nthreads()
     assert_same_tree(model.tree_, expected.tree_)
+
+
+def test_a_weightless_outlier_changes_nothing():
+    check(regressor(), X, np.where(WEIGHTS > 0, SIGNAL, 1e200), WEIGHTS)
+
+
+def test_bytes_in_either_order():
+    check(regressor(), X.astype(">f8"), SIGNAL)
+
+
+def test_predict_refuses_other_models():
+    with pytest.raises(TypeError, match="fasttree tree or forest"):
+        fasttree.dask.predict(DummyRegressor().fit(X, SIGNAL), spread(X))
+
+
+def test_an_adaptive_cluster_without_workers_starts_one():
+    options = {"n_workers": 0, "processes": False, "dashboard_address": None}
+    with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as idle:
+        cluster.adapt(minimum=0, maximum=1, interval="100ms", wait_count=100)
+        model = fasttree.dask.fit(regressor(max_depth=2), spread(X), spread(SIGNAL), client=idle)
+    assert_same_tree(model.tree_, regressor(max_depth=2).fit(X, SIGNAL).tree_, 1e-7)

@@ -18,8 +18,8 @@ PACKAGE = Path(fasttree.__file__).parent
 # `midpoint` is in one file, and the kernel that calls it in another.
 PROGRAM = """
 import numpy as np
-from fasttree.data import encoding
-print(*encoding.midpoints(np.zeros(1), np.ones(1)), len(encoding._fill_midpoints.stats.cache_hits))
+from fasttree.data import dense_encoding as dense
+print(*dense.midpoints(np.zeros(1), np.ones(1)), len(dense._fill_midpoints.stats.cache_hits))
 """
 
 

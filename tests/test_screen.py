@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fasttree.data import encoding
+from fasttree.data import dense_encoding
 from fasttree.growth import codes
 from fasttree.growth.workspace import Workspace
 from tests.oracle import assert_same_tree
@@ -89,7 +89,7 @@ def test_the_order_in_which_raw_values_are_read_changes_nothing(monkeypatch):
     X, signal = make_table(rng, 40_000, N_VALUES, missing=0.02)
     model = make_tree(TASKS[4], splitter="random", max_features=3, random_state=0, max_depth=9)
     by_rows = model.fit(X, signal).tree_
-    monkeypatch.setattr(encoding, "MIN_COPIED_CELLS", 0)
+    monkeypatch.setattr(dense_encoding, "MIN_COPIED_CELLS", 0)
     assert len(X) > 8 * codes.MIN_COLUMN_ROWS
     assert_same_tree(model.fit(X, signal).tree_, by_rows)
     check(TASKS[4], X, signal, None, {"splitter": "random", "max_features": 3, "max_depth": 9})

@@ -20,7 +20,7 @@ class Cluster:
     """A client, and the size of its cluster when the fit began."""
 
     def __init__(self, client: Client) -> None:
-        client.wait_for_workers(1)
+        client.submit(int, pure=False).result()  # an adaptive cluster starts a worker for a task
         workers = client.scheduler_info(n_workers=-1)["workers"].values()
         self.client = client
         self.n_threads = sum(worker["nthreads"] for worker in workers)

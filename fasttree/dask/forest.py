@@ -10,14 +10,14 @@ from dask.utils import format_bytes
 from fasttree._threads import even_spans
 from fasttree.dask.cluster import Cluster, for_workers
 from fasttree.dask.partitions import check_partition, join
+from fasttree.data.encoding import sweeps_all
 from fasttree.estimators.bagging import Bagging
 from fasttree.estimators.base import TrainingData
-from fasttree.growth.grow import sweeps_all
 from fasttree.tree.tree import Tree
 
 BATCHES_PER_THREAD = 4
 USABLE_MEMORY_SHARE = 0.7  # of a worker's limit; Dask pauses a worker at 0.8
-BUILDER_BYTES_PER_ROW = 48
+BUILDER_BYTES_PER_ROW = 48  # those of a single tree, and its bootstrap draws and weights
 
 
 @dataclass(frozen=True)

@@ -55,8 +55,8 @@ def _cut_like(X: Any, n_partitions: int, column: Any, name: str) -> list:
         )
     if len(parts) != n_partitions:
         raise ValueError(
-            f"X has {n_partitions} partitions, but {name} has {len(parts)}. Take both from one "
-            "collection, or partition them alike."
+            f"X has {n_partitions} partitions, but {name} has {len(parts)}. Pass a data frame "
+            "and its own column, not their `.values`, or partition the two alike."
         )
     return parts
 

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fasttree.dask.cluster import for_workers
 from fasttree.dask.partitions import check_features
+from fasttree.estimators.base import BaseModel
 
 
 def predict(model: Any, X: Any) -> Any:
@@ -19,7 +20,7 @@ def predict(model: Any, X: Any) -> Any:
     A Dask array gives an array. A data frame gives a series with the same index, or for several
     outputs a frame.
     """
-    check_is_fitted(model)
+    _check_model(model)
     shape = (0,) if model.n_outputs_ == 1 else (0, model.n_outputs_)
     dtype = np.result_type(*_classes(model)) if is_classifier(model) else np.float64
     return _map_rows(_share(model), X, "predict", None, np.empty(shape, dtype), None)
@@ -30,7 +31,7 @@ def predict_proba(model: Any, X: Any) -> Any:
 
     A Dask array gives an array. A data frame gives a frame with a column for each class.
     """
-    check_is_fitted(model)
+    _check_model(model)
     if not is_classifier(model):
         raise TypeError(f"predict_proba needs a classifier, but got a {type(model).__name__}.")
     shared, is_single = _share(model), model.n_outputs_ == 1
@@ -41,6 +42,13 @@ def predict_proba(model: Any, X: Any) -> Any:
         for at, names in enumerate(_classes(model))
     ]
     return shares[0] if is_single else shares
+
+
+def _check_model(model: Any) -> None:
+    if not isinstance(model, BaseModel):
+        name = f"{type(model).__module__}.{type(model).__name__}"
+        raise TypeError(f"fasttree.dask predicts with a fasttree tree or forest, but got a {name}.")
+    check_is_fitted(model)
 
 
 def _classes(model: Any) -> list[np.ndarray]:

@@ -12,10 +12,11 @@ from fasttree.data.entries import code_of
 from fasttree.growth import criteria
 from fasttree.growth.assemble import find_thresholds
 from fasttree.growth.builder import COMMIT, SEARCH, advance, bound_children
-from fasttree.growth.partition import side_of
+from fasttree.growth.limits import Limits
 from fasttree.growth.seeds import CHILD, hashed
+from fasttree.growth.sides import side_of
 from fasttree.growth.state import CENTRE, INHERITED, NO_SPLIT, NODE, TOTAL, VALUE
-from fasttree.growth.workspace import Limits, Workspace
+from fasttree.growth.workspace import Workspace
 from fasttree.tree.tree import Tree
 
 

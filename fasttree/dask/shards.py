@@ -11,13 +11,14 @@ from fasttree.dask.partitions import take
 from fasttree.dask.survey import Plan, read_weights
 from fasttree.dask.tallies import Tally
 from fasttree.data.binning import assign_bins
-from fasttree.data.encoding import DenseEncoding, allocate_codes
+from fasttree.data.dense_encoding import DenseEncoding, allocate_codes
 from fasttree.data.features import read_features
 from fasttree.data.targets import Targets, read_targets
 from fasttree.growth.distributed import divide_rows, tally_nodes
+from fasttree.growth.limits import Limits
 from fasttree.growth.objective import Objective
 from fasttree.growth.state import NODE
-from fasttree.growth.workspace import Limits, Workspace
+from fasttree.growth.workspace import Workspace, in_unit
 
 _CHANGED = "The data changed between two passes over it. Persist it, or seed what is random in it."
 
@@ -141,9 +142,8 @@ def tally(
     worker, objective = workspace.new_worker(), workspace.objective
     targets = Targets(np.concatenate([shard.y, plan.extremes.y]), plan.extremes.classes)
     criterion = worker.criterion._replace(y=Objective(plan.criterion, targets).y)
-    if (weights := shard.weights) is not None:
-        if workspace.weight_unit != 1:
-            weights = np.maximum(weights / workspace.weight_unit, 5e-324)
+    if shard.weights is not None:
+        weights = in_unit(shard.weights, workspace.weight_unit)
         criterion = criterion._replace(weights=readonly(weights))
     histograms = np.zeros((n_counted, workspace.bin_starts[-1]))
     worker = worker._replace(

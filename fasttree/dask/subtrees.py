@@ -8,9 +8,10 @@ from fasttree.dask.search import Node, part_workspace
 from fasttree.dask.shards import Shard
 from fasttree.dask.survey import Plan
 from fasttree.growth.assemble import assemble
+from fasttree.growth.limits import Limits
 from fasttree.growth.schedule import Schedule
 from fasttree.growth.state import VALUE
-from fasttree.growth.workspace import Limits, Workspace
+from fasttree.growth.workspace import Workspace
 from fasttree.tree.tree import ARRAY_DTYPES, LEAF, UNDEFINED, Tree
 
 

@@ -18,7 +18,7 @@ from fasttree.data.arrays import check_size
 from fasttree.data.bin_edges import BinEdges, draw_sample, sample_size
 from fasttree.data.binning import plan_columns
 from fasttree.data.columns import title_of
-from fasttree.data.encoding import level_bins
+from fasttree.data.dense_encoding import level_bins
 from fasttree.data.features import listed_features, read_training_features
 from fasttree.data.loading import load_columns
 from fasttree.data.sources import feature_names
@@ -47,7 +47,7 @@ class Digest:
     shares: np.ndarray  # the weight that each of these rows stands for in the sample
     has_weight: np.ndarray
     n_rows: int  # that have weight
-    extremes: np.ndarray  # the lowest and the highest of each output's numbers
+    extremes: np.ndarray  # the lowest and the highest of each output's numbers that have weight
     class_totals: list[tuple[np.ndarray, np.ndarray]]  # each output's classes and their weights
 
     def __sizeof__(self) -> int:
@@ -98,7 +98,9 @@ def survey(X: Any, y: Any, sample_weight: Any, estimator: Any, n_sampled: int) -
         (classes, np.bincount(labels, weights, len(classes)))
         for classes, labels in zip(targets.classes or [], targets.y.T, strict=False)
     ]
-    extremes = _extremes(targets.y)
+    if estimator.criterion == "poisson":
+        check_counts(targets.y.min(), np.inf)  # only the whole table can be all zero
+    extremes = _extremes(targets.y[has_weight])
     whole = Digest(X, shares, has_weight, int(has_weight.sum()), extremes, class_totals)
     return _boil_down(whole, estimator)
 
@@ -126,7 +128,7 @@ def merge_digests(found: list[Digest | None], estimator: Any) -> Digest | None:
 
 
 def _extremes(y: np.ndarray) -> np.ndarray:
-    return np.array([y.min(axis=0), y.max(axis=0)])
+    return np.array([y.min(axis=0), y.max(axis=0)]) if len(y) else y
 
 
 def _boil_down(digest: Digest, estimator: Any) -> Digest:
@@ -138,7 +140,11 @@ def _boil_down(digest: Digest, estimator: Any) -> Digest:
         rows for side in (True, False) if len(rows := np.flatnonzero(digest.has_weight == side))
     ]
     for feature in range(X.shape[1]):
-        column = X.iloc[:, feature] if is_frame else pd.Series(X[:, feature], copy=False)
+        column = (
+            X.iloc[:, feature]
+            if is_frame
+            else pd.Series(X[:, feature], dtype=X.dtype.newbyteorder("="))
+        )
         has_levels = feature in listed or column.dtype.kind not in "biufmM"
         enough = 2 + (MAX_CODE if has_levels else estimator.max_bins)  # too many, even less a gap
         is_kept[column.isna().to_numpy().argmax()] = True

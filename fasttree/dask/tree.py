@@ -20,9 +20,9 @@ from fasttree.dask.survey import Plan, make_plan, merge_digests, survey
 from fasttree.dask.tallies import merge_tallies, recentred
 from fasttree.data.bin_edges import MAX_SAMPLE_ROWS
 from fasttree.growth.histogram import MIN_INHERITED_SHARE
+from fasttree.growth.limits import Limits
 from fasttree.growth.seeds import seed_for_only_child
 from fasttree.growth.state import CENTRE
-from fasttree.growth.workspace import Limits
 from fasttree.tree.pruning import prune_by_cost
 from fasttree.tree.tree import Tree
 
@@ -30,7 +30,7 @@ logger = logging.getLogger("fasttree.dask")
 
 SUBTREES_PER_THREAD = 3  # at least; more would even out the work, but need more levels first
 SUBTREE_MEMORY_SHARE = 1 / 5  # of a thread's
-BUILDER_BYTES_PER_ROW = 32
+BUILDER_BYTES_PER_ROW = 32  # a histogram tree's rows, marks and spare space
 MIN_SAMPLED_ROWS = 64  # from each partition
 
 
@@ -45,7 +45,7 @@ def fit_tree(estimator: Any, partitions: list, cluster: Cluster) -> dict[str, An
     encoded = cluster.read(shards.encode, partitions, dask.delayed(plan, traverse=False))
     limits = estimator._limits(plan.schema, plan.extremes, plan.n_rows)
     tree = Growth(cluster, plan, limits, encoded).run(estimator._seed(plan.schema.n_features))
-    tree = prune_by_cost(tree, estimator.ccp_alpha) if estimator.ccp_alpha else tree
+    tree = prune_by_cost(tree, estimator.ccp_alpha)
     return estimator._describe(plan.schema, plan.extremes) | {"tree_": tree}
 
 

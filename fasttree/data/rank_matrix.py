@@ -1,4 +1,4 @@
-"""Sorted lists, and from them the ranks by row that serve where a node reads few features."""
+"""Ranks by row, which serve in place of sorted lists where a node reads few features."""
 
 from functools import partial
 
@@ -8,23 +8,11 @@ from fasttree._jit import kernel
 from fasttree._threads import even_spans, map_in_threads
 from fasttree.data.entries import code_of, index_of, signed, unsigned
 from fasttree.data.loading import CELLS_PER_TASK, ROWS_PER_BLOCK, load_columns, row_spans
-from fasttree.data.ranking import rank_columns
+from fasttree.data.ranking import sorted_lists
 from fasttree.data.storage import BINNED, RANKED, enrol
 from fasttree.tree.table import Table
 
 MAX_ROUGH_CODES = 255  # and one for missing
-
-
-def sorted_lists(
-    table: Table, features: np.ndarray, members: np.ndarray, n_threads: int
-) -> np.ndarray:
-    """Return the entries of each of `members`, in order, and describe them in `features`."""
-    columns = np.empty((len(members), table.shape[0]))
-    if len(members):
-        load_columns(table, members, columns, n_threads)
-        features["missing_code"][members] = missing_codes = rank_columns(columns, n_threads)
-        features["has_gaps"][members] = code_of(columns.view(np.int64)[:, -1]) == missing_codes
-    return columns.view(np.int64)
 
 
 def rank_matrix(

@@ -9,13 +9,27 @@ import numpy as np
 
 from fasttree._jit import helper, kernel
 from fasttree._threads import even_spans, map_in_threads
-from fasttree.data.entries import make_entry
+from fasttree.data.entries import code_of, make_entry
+from fasttree.data.loading import load_columns
+from fasttree.tree.table import Table
 
 CELLS_PER_GROUP = 1 << 16  # short columns are sorted several to a call
 _MAGNITUDE = (1 << 63) - 1
 _INFINITY = 0x7FF << 52
 _MISSING = _INFINITY + 1  # the key of every NaN, above that of any number
 _PACKED_BITS = 62
+
+
+def sorted_lists(
+    table: Table, features: np.ndarray, members: np.ndarray, n_threads: int
+) -> np.ndarray:
+    """Return the entries of each of `members`, in order, and describe them in `features`."""
+    columns = np.empty((len(members), table.shape[0]))
+    if len(members):
+        load_columns(table, members, columns, n_threads)
+        features["missing_code"][members] = missing_codes = rank_columns(columns, n_threads)
+        features["has_gaps"][members] = code_of(columns.view(np.int64)[:, -1]) == missing_codes
+    return columns.view(np.int64)
 
 
 def rank_columns(columns: np.ndarray, n_threads: int = 1) -> np.ndarray:

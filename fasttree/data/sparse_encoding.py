@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fasttree._jit import kernel, readonly
-from fasttree.data.encoding import midpoints
+from fasttree.data.dense_encoding import midpoints
 from fasttree.data.entries import INDEX_MASK, code_of, index_of, make_entry
 from fasttree.data.ranking import rank_columns
 from fasttree.data.sparse_binning import bin_sparse

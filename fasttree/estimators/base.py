@@ -16,12 +16,12 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from fasttree._warn import warn
+from fasttree.data.encoding import Encoding, encode
 from fasttree.data.features import read_features, read_training_features
 from fasttree.data.targets import Targets, read_sample_weight, read_targets
 from fasttree.growth.categorical import chance_share
-from fasttree.growth.grow import encode
+from fasttree.growth.limits import Limits
 from fasttree.growth.objective import Objective
-from fasttree.growth.workspace import Encoding, Limits
 from fasttree.tree.schema import EMPTY, Schema
 from fasttree.tree.table import ColumnTable, Table
 

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils.validation import check_is_fitted
 
+from fasttree.data.encoding import encode
 from fasttree.data.targets import apply_class_weight, read_sample_weight, read_targets
 from fasttree.export.conditions import default_name, describe_question, printable
 from fasttree.export.records import Records
 from fasttree.growth.candidates import find_candidates
-from fasttree.growth.grow import encode
 from fasttree.growth.objective import Objective
 from fasttree.tree.tree import LEAF, Tree
 

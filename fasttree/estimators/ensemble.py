@@ -130,7 +130,7 @@ class BaseForest(MetaEstimatorMixin, BaseModel):
             )
             if report:
                 report(1)
-            return prune_by_cost(tree, self.ccp_alpha) if self.ccp_alpha else tree
+            return prune_by_cost(tree, self.ccp_alpha)
 
         with self._progress(len(seeds), "tree") as report:
             try:

@@ -44,7 +44,7 @@ class BaseTree(Pruning, BaseModel):
         """
         data = self._prepare(X, y, sample_weight)
         tree = self._grow(data, data.sample_weight, may_consume=True)
-        return self._finish(data, prune_by_cost(tree, self.ccp_alpha) if self.ccp_alpha else tree)
+        return self._finish(data, prune_by_cost(tree, self.ccp_alpha))
 
     def _grow(
         self, data: TrainingData, sample_weight: np.ndarray | None, *, may_consume: bool = False

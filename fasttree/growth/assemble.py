@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fasttree._jit import kernel
+from fasttree.data.encoding import Encoding
 from fasttree.data.entries import code_of
 from fasttree.growth.state import Log
-from fasttree.growth.workspace import Encoding, Workspace
+from fasttree.growth.workspace import Workspace
 from fasttree.tree.tree import ARRAY_DTYPES, LEAF, UNDEFINED, Tree
 
 

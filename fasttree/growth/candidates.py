@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fasttree.data.encoding import Encoding
 from fasttree.growth.assemble import find_thresholds
 from fasttree.growth.builder import OPEN, SEARCH, advance
 from fasttree.growth.categorical import choose_levels
+from fasttree.growth.limits import Limits
 from fasttree.growth.objective import Objective
-from fasttree.growth.workspace import Encoding, Limits, Workspace
+from fasttree.growth.workspace import Workspace
 
 
 class Candidate(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from fasttree._instructions import VECTOR_LENGTH, span
 from fasttree._jit import helper, inlined
 from fasttree._vectors import aligned_zeros
-from fasttree.data.encoding import DenseEncoding
+from fasttree.data.dense_encoding import DenseEncoding
 from fasttree.data.entries import code_of, index_of, make_entry, signed, unsigned
 from fasttree.data.storage import BINNED, RAW, SORTED
 from fasttree.growth.codes import binned_code, column_of, list_rows, raw_for

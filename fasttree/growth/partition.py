@@ -7,8 +7,6 @@ The partition is stable, so a sorted list stays sorted in both halves and is nev
     afterwards      4  3  1| 0  2
 """
 
-from typing import Any
-
 import numpy as np
 
 from fasttree._instructions import VECTOR_LENGTH, mask_below, span, store_chosen
@@ -59,9 +57,3 @@ def collect(
         bits &= (1 << min(n_entries - start, VECTOR_LENGTH)) - 1
         n_out += store_chosen((entries, start), (out, n_out), bits)
     return n_out
-
-
-@inlined
-def side_of(code: Any, last_left_code: int, missing_code: int, split: Any) -> Any:
-    """Tell whether a numeric split sends `code` left."""
-    return (code <= last_left_code) | ((code == missing_code) & (split.missing_left != 0))

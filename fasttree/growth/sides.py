@@ -10,7 +10,6 @@ from fasttree._vectors import bits_of, load
 from fasttree.data.entries import code_of, index_of, unsigned
 from fasttree.data.storage import RAW, SORTED
 from fasttree.growth.codes import code_at, column_of, read_values, rough_column_of
-from fasttree.growth.partition import side_of
 from fasttree.growth.screen.findings import BLOCK_ROWS
 
 
@@ -18,7 +17,8 @@ from fasttree.growth.screen.findings import BLOCK_ROWS
 def mark_dense_sides(worker: Any, node: Any, split: Any) -> tuple[np.ndarray, bool]:
     """Return `sides` and `is_by_row`, as `partition` takes them."""
     source, goes_left = worker.source, worker.builder.goes_left
-    rows, feature = span(worker.builder.rows, node.start, node.end), source.features[split.feature]
+    rows = worker.builder.rows[node.start : node.end]  # none, if they lie on other machines
+    feature = source.features[split.feature]
     if feature.storage == SORTED and not node.is_tiled:
         last_left, missing_code = code_of(split.lower), feature.missing_code
         for entry in span(source.sorted_lists[feature.position], node.start, node.end):
@@ -53,3 +53,9 @@ def _mark_numbers(source: Any, rows: np.ndarray, split: Any, scratch: Any) -> No
                     if block[place] == limit and source.ranks[part[place], position] > last_left:
                         bits ^= 1 << place - first
             scratch.sides[unsigned(start + first >> 3)] = bits & 0xFF
+
+
+@inlined
+def side_of(code: Any, last_left_code: int, missing_code: int, split: Any) -> Any:
+    """Tell whether a numeric split sends `code` left."""
+    return (code <= last_left_code) | ((code == missing_code) & (split.missing_left != 0))

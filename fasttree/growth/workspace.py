@@ -1,25 +1,26 @@
-"""Allocating what one tree's kernels work with. Untouched pages of `np.empty` cost no memory."""
+"""Planning and allocating what one tree's kernels work with.
 
-from dataclasses import dataclass
+Untouched pages of `np.empty` cost no memory.
+"""
 
 import numpy as np
 
 from fasttree._instructions import VECTOR_LENGTH
 from fasttree._jit import kernel
-from fasttree.data.encoding import DenseEncoding
+from fasttree.data.dense_encoding import DenseEncoding
+from fasttree.data.encoding import Encoding
 from fasttree.data.entries import index_of, signed, unsigned
 from fasttree.data.sparse_encoding import SparseEncoding
 from fasttree.data.storage import BINNED
 from fasttree.growth import state
 from fasttree.growth.criteria import AbsoluteError
 from fasttree.growth.dense import WINDOW_ROWS_PER_CODE, DenseSource
+from fasttree.growth.limits import Limits
 from fasttree.growth.objective import Objective, safe_unit
 from fasttree.growth.screen.findings import MAX_PAIRED_ROWS, Screen
 from fasttree.growth.sorting import MAX_DIGIT_BITS
 from fasttree.growth.sparse import SparseSource
 from fasttree.growth.state import Builder, Log, Rules, Scratch, Worker
-
-Encoding = DenseEncoding | SparseEncoding
 
 HISTOGRAM_BYTES = 64 << 20  # for each thread; nodes beyond it count one feature at a time
 SCREENED_ROWS_PER_CODE = 2  # with fewer, screening a node is cheaper than keeping its histogram
@@ -28,22 +29,6 @@ MAX_SCREENED_CHANNELS = 256  # each has a plane of tallies
 LOG_BYTES = 2 << 20
 _HUGE = 1 << 62
 _NO_LISTS = np.zeros((0, 0), np.int64)
-
-
-@dataclass(frozen=True)
-class Limits:
-    """The user's limits on a tree, with shares already turned into counts."""
-
-    max_depth: int | None = None
-    max_leaves: int | None = None
-    max_features: int | None = None
-    min_split_rows: int = 2
-    min_leaf_rows: int = 1
-    min_leaf_share: float = 0.0
-    min_impurity_decrease: float = 0.0
-    directions: np.ndarray | None = None
-    draws_thresholds: bool = False
-    keeps_all: bool = False
 
 
 class Workspace:
@@ -259,18 +244,22 @@ class Workspace:
         )
 
 
+def in_unit(weights: np.ndarray, unit: float) -> np.ndarray:
+    """Rescale weights so that none underflows to zero."""
+    return weights if unit == 1 else np.maximum(weights / unit, 5e-324 * (weights > 0))
+
+
 def _weigh_rows(
     weights: np.ndarray | None, n_rows: int
 ) -> tuple[float, np.ndarray | None, np.ndarray]:
     """Return a unit of weight, the weights in it (None if all are 0 or 1), and the rows to use."""
     if weights is None:
         return 1.0, None, np.arange(n_rows, dtype=np.uint32)
-    heaviest, has_weight = weights.max(), weights > 0
-    rows = np.flatnonzero(has_weight).astype(np.uint32)
+    heaviest, rows = weights.max(), np.flatnonzero(weights > 0).astype(np.uint32)
     if np.count_nonzero(weights == heaviest) == len(rows):
         return float(heaviest), None, rows
     unit = safe_unit(heaviest)
-    return unit, weights if unit == 1 else np.maximum(weights / unit, 5e-324 * has_weight), rows
+    return unit, in_unit(weights, unit), rows
 
 
 @kernel

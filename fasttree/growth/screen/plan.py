@@ -50,12 +50,14 @@ def screen_dense(worker: Any, node: Any, features: np.ndarray) -> bool:
     Histograms, sorted lists and categories are not screened.
     """
     source, findings = worker.source, worker.scratch.screen.findings
+    if node.histogram != NO_HISTOGRAM:
+        return False
     rows = span(worker.builder.rows, node.start, node.end)
     is_listed = source.has_lists() and not node.is_tiled
     n_loadable = min(len(features), len(source.bin_starts) - 1) if is_listed else len(features)
     is_worthwhile = len(rows) >= MIN_ROWS and n_loadable >= MIN_FEATURES
     is_possible = node.tolerance > MIN_TOLERANCE and worker.criterion.n_channels() <= MAX_CHANNELS
-    if not (is_worthwhile and is_possible and node.histogram == NO_HISTOGRAM):
+    if not (is_worthwhile and is_possible):
         return False
     if len(rows) <= MAX_PAIRED_ROWS:
         prepare_pairs(worker, rows)
