@@ -218,6 +218,6 @@ def _plan_bins(digest: Digest, schema: Schema, table: Table, max_bins: int) -> B
         return rest
 
     plan_the_rest(np.flatnonzero(digest.has_weight), cut=False)
-    sample = draw_sample(len(digest.shares), digest.shares, sample_size(digest.n_rows))
+    sample = draw_sample(len(digest.shares), digest.shares, sample_size(digest.n_rows, max_bins))
     bins.is_exact[plan_the_rest(sample, cut=True)] = False
     return bins

@@ -10,7 +10,7 @@ from fasttree.data.entries import midpoint
 # A bin holds an equal share of the rows, except within 1 / TAIL_RATIO of either end, where shares
 # shrink in step with the distance to that end. Heavy tails keep their detail.
 TAIL_RATIO = 16
-MIN_SAMPLE_ROWS, MAX_SAMPLE_ROWS = 65_536, 262_144
+SAMPLED_ROWS_PER_BIN, MIN_SAMPLE_ROWS, MAX_SAMPLE_ROWS = 64, 16_384, 262_144
 
 
 class BinEdges(NamedTuple):
@@ -33,8 +33,8 @@ class BinEdges(NamedTuple):
         self.n_bins[columns], self.is_exact[columns] = other.n_bins, other.is_exact
 
 
-def sample_size(n_rows: int) -> int:
-    return min(max(MIN_SAMPLE_ROWS, n_rows // 16), MAX_SAMPLE_ROWS)
+def sample_size(n_rows: int, max_bins: int) -> int:
+    return min(max(MIN_SAMPLE_ROWS, SAMPLED_ROWS_PER_BIN * max_bins, n_rows // 16), MAX_SAMPLE_ROWS)
 
 
 def draw_sample(n_rows: int, weights: np.ndarray | None, size: int) -> np.ndarray | None:

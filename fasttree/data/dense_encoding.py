@@ -166,7 +166,7 @@ def _bin_columns(
         bins.update(numbers, plan(numbers, rows, guess=rows is not None, cut=False))
         crowded = numbers[bins.n_bins[numbers] == 0]
         if is_hist and len(crowded):
-            rows = draw_sample(n_rows, weights, sample_size(n_rows))
+            rows = draw_sample(n_rows, weights, sample_size(n_rows, max_bins))
             bins.update(crowded, plan(crowded, rows, guess=False, cut=True))
 
     members = np.flatnonzero(bins.n_bins).astype(np.uint32)

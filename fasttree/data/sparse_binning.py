@@ -12,7 +12,7 @@ def bin_sparse(
 ) -> tuple[Any, dict[int, np.ndarray]]:
     """Return a CSC copy in which those columns hold bins, counted from zero's, and their edges."""
     n_rows, matrix = matrix.shape[0], matrix.astype(np.float64)
-    rows = draw_sample(n_rows, weights, sample_size(n_rows))
+    rows = draw_sample(n_rows, weights, sample_size(n_rows, max_bins))
     every_row = np.ones(n_rows, np.intp) if weights is None else (weights > 0).astype(np.intp)
     everything = _Sample(every_row, max_bins)
     sample = everything if rows is None else _Sample(np.bincount(rows, minlength=n_rows), max_bins)
