@@ -207,8 +207,8 @@ def largest(vector: Vector) -> float:
 
 
 def aligned_zeros(size: int, dtype: type = np.float64) -> np.ndarray:
-    """Return an array whose vectors straddle no cache line."""
-    memory: np.ndarray = np.zeros(size + 2 * VECTOR_LENGTH, dtype)
+    """Return an array that begins at a cache line, so that its vectors and rows straddle few."""
+    memory: np.ndarray = np.zeros(size + CACHE_LINE, dtype)
     return memory[-memory.ctypes.data % CACHE_LINE // memory.itemsize :][:size]
 
 

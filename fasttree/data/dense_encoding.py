@@ -7,6 +7,7 @@ import numpy as np
 
 from fasttree._jit import kernel, readonly
 from fasttree._threads import threads_worth_starting
+from fasttree._vectors import aligned_zeros
 from fasttree.data.bin_edges import BinEdges, draw_sample, sample_size
 from fasttree.data.binning import assign_bins, plan_columns
 from fasttree.data.entries import code_of, index_of, midpoint
@@ -114,7 +115,8 @@ def encode_dense(
 
 def allocate_codes(n_rows: int, n_columns: int, dtype: type) -> np.ndarray:
     per_word = 8 // np.dtype(dtype).itemsize
-    return np.zeros((n_rows, -(-n_columns // per_word) * per_word), dtype)
+    width = -(-n_columns // per_word) * per_word
+    return aligned_zeros(n_rows * width, dtype).reshape(n_rows, width)
 
 
 def level_bins(n_levels: np.ndarray, max_bins: int) -> BinEdges:

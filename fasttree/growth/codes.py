@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasttree._instructions import prefetch, span
-from fasttree._jit import helper, inlined
+from fasttree._jit import helper, inlined, unrolled
 from fasttree.data.entries import make_entry, signed, unsigned
 from fasttree.data.storage import BINNED, RANKED, RAW, SORTED
 from fasttree.growth.screen.findings import BLOCK_ROWS
 
-ROWS_AHEAD = 16
+ROWS_AHEAD = 32
 MIN_COLUMN_ROWS, MIN_COLUMN_SHARE = 2048, 1 / 24
 
 
@@ -48,9 +48,14 @@ def raw_for(source: Any, n_rows: int) -> np.ndarray:
 
 
 @inlined
+def row_ahead(rows: np.ndarray, place: int) -> int:
+    return signed(rows[unsigned(min(place + ROWS_AHEAD, len(rows) - 1))])
+
+
+@inlined
 def fetch_ahead(binned: np.ndarray, rows: np.ndarray, place: int, column: int) -> None:
     """Start loading a later row's code, while the one at `place` is worked on."""
-    prefetch(binned[rows[unsigned(min(place + ROWS_AHEAD, len(rows) - 1))]], column)
+    prefetch(binned[unsigned(row_ahead(rows, place))], column)
 
 
 @inlined
@@ -99,6 +104,7 @@ def read_values(
 
 
 @inlined
+@unrolled
 def _read_column(matrix: np.ndarray, position: Any, rows: np.ndarray, out: np.ndarray) -> None:
     for place in range(len(rows)):
         out[place] = matrix[rows[place], position]

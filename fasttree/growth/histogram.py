@@ -12,7 +12,7 @@ from fasttree._instructions import CACHE_LINE
 from fasttree._jit import helper, inlined, unrolled
 from fasttree.data.entries import IS_BIN, code_of, index_of, make_entry, signed, unsigned
 from fasttree.data.storage import BINNED
-from fasttree.growth.codes import fetch_ahead
+from fasttree.growth.codes import fetch_ahead, row_ahead
 from fasttree.growth.state import CENTRE, COUNTED, INHERITED, NO_HISTOGRAM, TOTAL
 
 # Subtraction cancels digits. A child with less than this part of the weight or loss that was last
@@ -120,6 +120,7 @@ def _count_rows(
     for place in range(len(rows)):
         for column in range(last_column, first_column - 1, -CACHE_LINE):
             fetch_ahead(source.binned, rows, place, column)
+        criterion.fetch(row_ahead(rows, place))
         row = signed(rows[place])
         for output in range(criterion.n_outputs()):
             cell = criterion.cell(row, output, centre)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttree._instructions import add_pair
+from fasttree._instructions import add_pair, prefetch
 from fasttree._jit import helper, inlined, record
 from fasttree._vectors import Vector, larger
 from fasttree.data.entries import unsigned
@@ -71,6 +71,12 @@ class Criterion(NamedTuple):
     @inlined
     def target(self: Any, row: int, output: int) -> Any:
         return self.y[unsigned(row * self.n_outputs() + output)]
+
+    @inlined
+    def fetch(self: Any, row: int) -> None:
+        """Start loading a row's target and weight."""
+        prefetch(self.y, row * self.n_outputs())
+        prefetch(self.weights, row & self.weight_mask)
 
     @inlined
     def weight_of(self: Any, row: int) -> float:
