@@ -158,10 +158,13 @@ def _cut_at_quantiles(values: np.ndarray, edges: np.ndarray) -> int:
 def _cut_by_share(values: np.ndarray, share: float, edges: np.ndarray) -> int:
     """Cut bins of about `share` of the values; return how many, even if `edges` is too short."""
     n_values, n_bins, start = len(values), 0, 0
+    owed = 0.0  # the fraction of a value that earlier bins could not take
     nearest_tail = 4 / len(edges) ** 2  # bins stop shrinking this close to an end
     while start < n_values:
         tail = max(min(start, n_values - start) / n_values, nearest_tail)
-        size = max(1, int(np.ceil(n_values * share * min(1.0, TAIL_RATIO * tail))))
+        owed += max(1.0, n_values * share * min(1.0, TAIL_RATIO * tail))
+        size = int(owed)
+        owed -= size
         last = min(start + size, n_values) - 1
         stop = _end_of_run(values, last)
         if stop > last + 1 and values[start] != values[last]:

@@ -11,12 +11,12 @@ from fasttree.tree.table import Table
 Encoding = DenseEncoding | SparseEncoding
 
 
-MIN_SWEPT_SHARE = 1 / 2
+MIN_SWEPT_SHARE, FEW_FEATURES = 1 / 2, 8
 
 
 def sweeps_all(max_features: int, n_features: int) -> bool:
     """Tell whether nodes read enough features to repay keeping all lists and histograms."""
-    return max_features >= MIN_SWEPT_SHARE * n_features
+    return max_features >= min(MIN_SWEPT_SHARE * n_features, n_features - FEW_FEATURES)
 
 
 def encode(

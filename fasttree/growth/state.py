@@ -95,6 +95,7 @@ class Rules(NamedTuple):
     min_histogram_rows: int
     max_tiled_rows: int
     screens: bool
+    typical_bins: int  # of a screened feature
     too_light: float  # no leaf weighs this or less
     draws_thresholds: bool
     by_ratio: bool

@@ -17,7 +17,8 @@ from fasttree.growth.criteria import AbsoluteError
 from fasttree.growth.dense import WINDOW_ROWS_PER_CODE, DenseSource
 from fasttree.growth.limits import Limits
 from fasttree.growth.objective import Objective, safe_unit
-from fasttree.growth.screen.findings import MAX_PAIRED_ROWS, Screen
+from fasttree.growth.screen.findings import MAX_BINS, MAX_CHANNELS, MAX_PAIRED_ROWS, Screen
+from fasttree.growth.screen.plan import MIN_FEATURES
 from fasttree.growth.sorting import MAX_DIGIT_BITS
 from fasttree.growth.sparse import SparseSource
 from fasttree.growth.state import Builder, Log, Rules, Scratch, Worker
@@ -63,19 +64,19 @@ class Workspace:
             if may_consume:
                 encoding.sorted_lists = _NO_LISTS
             # One builder holds one subtree's tile, which a heap would leave half done.
-            if self.screens and encoding.sweeps_all and not limits.max_leaves:
+            screens_most = self.screens and objective.n_channels <= MAX_CHANNELS
+            if screens_most and encoding.sweeps_all and not limits.max_leaves:
                 self.max_tiled_rows = min(MAX_PAIRED_ROWS, TILE_CELLS // self.n_features)
             min_histogram_rows = self._lay_out_histograms(encoding, limits)
         self.rules = self._make_rules(limits, min_histogram_rows, np.cumsum(n_levels) - n_levels)
 
     def _can_screen(self, limits: Limits) -> bool:
         """Tell whether features compete on gains that sums can bound, with no weight lost."""
-        objective = self.objective
-        is_by_gain = objective.name != "gain_ratio" and not limits.keeps_all
-        has_sums = (
-            objective.kind is not AbsoluteError and objective.n_channels <= MAX_SCREENED_CHANNELS
-        )
-        return bool(is_by_gain and has_sums and self.lightest > 2.0**-36 * self.weight)
+        objective, n_searched = self.objective, min(limits.max_features or _HUGE, self.n_features)
+        compete = n_searched >= MIN_FEATURES and not limits.keeps_all
+        has_bounds = objective.name not in ("gain_ratio", "absolute_error")
+        has_room = objective.n_channels <= MAX_SCREENED_CHANNELS
+        return bool(compete and has_bounds and has_room and self.lightest > 2.0**-36 * self.weight)
 
     def _own_lists(self, lists: np.ndarray, may_consume: bool) -> np.ndarray:
         if len(lists) == 0 or len(self.rows) == self.n_table_rows:
@@ -124,6 +125,7 @@ class Workspace:
             min_histogram_rows=min_histogram_rows,
             max_tiled_rows=self.max_tiled_rows,
             screens=self.screens,
+            typical_bins=int(self.encoding.features["missing_code"].clip(max=MAX_BINS).mean()),
             too_light=float(
                 max(min_leaf_rows * self.lightest, min_leaf_weight) - self.lightest / 2
             ),

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fasttree._instructions import span
+from fasttree._instructions import is_rare, span
 from fasttree._jit import helper, inlined
 from fasttree.data.entries import row_of, signed, unsigned
 from fasttree.growth.criteria.base import LEAP, Criterion, Cursor, Divergence, Squares, conclude
@@ -45,7 +45,7 @@ class _Classes:
             self.left[channel] = moved + weight
             left += self.term(moved + weight) - self.term(moved)
             right += self.term(remaining - weight) - self.term(remaining)
-        if weight > HEAVY * (self.current.weight - cursor.weight - weight):
+        if is_rare(weight > HEAVY * (self.current.weight - cursor.weight - weight)):
             return self.recount(cursor.n_rows + 1, cursor.weight + weight)
         return Cursor(cursor.n_rows + 1, cursor.weight + weight, left, right)
 

@@ -39,7 +39,9 @@ from fasttree.growth.state import NO_HISTOGRAM
 
 MIN_ROWS = MIN_FEATURES = 3
 MIN_TOLERANCE = 2.0**-200  # below it, the products in a bound could underflow
-COST_OF_A_ROW, COST_OF_A_BIN = 10, 8  # in tallies, where comparing a pair of rows costs 1
+# Costs for a group, where comparing a pair of rows costs 1.
+COST_OF_A_ROW, COST_OF_A_BIN = 10, 8  # in tallies
+COST_OF_A_SCANNED_ROW = 100  # with no screen
 ROWS_PER_SHARED_BIN = 2
 
 
@@ -55,9 +57,12 @@ def screen_dense(worker: Any, node: Any, features: np.ndarray) -> bool:
     rows = span(worker.builder.rows, node.start, node.end)
     is_listed = source.has_lists() and not node.is_tiled
     n_loadable = min(len(features), len(source.bin_starts) - 1) if is_listed else len(features)
+    n_channels = worker.criterion.n_channels()
+    is_possible = node.tolerance > MIN_TOLERANCE and n_channels <= MAX_CHANNELS
     is_worthwhile = len(rows) >= MIN_ROWS and n_loadable >= MIN_FEATURES
-    is_possible = node.tolerance > MIN_TOLERANCE and worker.criterion.n_channels() <= MAX_CHANNELS
-    if not (is_worthwhile and is_possible):
+    by_pairs, by_tallies = _costs(len(rows), n_channels, worker.rules.typical_bins)
+    is_worthwhile &= min(by_pairs, by_tallies) < COST_OF_A_SCANNED_ROW * (len(rows) + 2)
+    if not (is_possible and is_worthwhile):
         return False
     if len(rows) <= MAX_PAIRED_ROWS:
         prepare_pairs(worker, rows)
@@ -96,7 +101,9 @@ def _screen_group(
         grid = _grid_of_thresholds(node, group, lanes, lowest, highest)
     else:
         grid = _grid_of_codes(lowest, highest, unit, len(rows))
-        if _pairs_are_cheaper(len(rows), worker.criterion.n_channels(), grid):
+        n_walked = grid.n_bins * (1 + 2 * grid.is_coarse)  # a coarse bin has two more corners
+        by_pairs, by_tallies = _costs(len(rows), worker.criterion.n_channels(), n_walked)
+        if by_pairs <= by_tallies:
             bound = bound_by_pairs(worker, len(rows))
             note_bounds(screen.findings, first, bound, bound)
             return
@@ -125,10 +132,10 @@ def _find_extremes(
 
 
 @inlined
-def _pairs_are_cheaper(n_rows: int, n_channels: int, grid: Grid) -> bool:
-    cost_of_bins = COST_OF_A_BIN * n_channels * grid.n_bins * (1 + 2 * grid.is_coarse)
-    cost_of_pairs = n_rows * n_rows * n_channels
-    return n_rows <= MAX_PAIRED_ROWS and cost_of_pairs <= COST_OF_A_ROW * n_rows + cost_of_bins
+def _costs(n_rows: int, n_channels: int, n_bins: int) -> tuple[float, float]:
+    """Return what a group costs by pairs, and by tallies."""
+    by_pairs = float(n_rows * n_rows * n_channels) if n_rows <= MAX_PAIRED_ROWS else np.inf
+    return by_pairs, float(COST_OF_A_ROW * n_rows + COST_OF_A_BIN * n_channels * n_bins)
 
 
 @inlined
