@@ -43,6 +43,7 @@ MIN_TOLERANCE = 2.0**-200  # below it, the products in a bound could underflow
 COST_OF_A_ROW, COST_OF_A_BIN = 10, 8  # in tallies
 COST_OF_A_SCANNED_ROW = 100  # with no screen
 ROWS_PER_SHARED_BIN = 2
+MAX_NARROW_COLUMNS = 128  # longer rows miss the cache for each code, which loading first overlaps
 
 
 @helper
@@ -93,7 +94,8 @@ def _screen_group(
         lowest, highest = spread(0.0), pick(directory, LAST_VALUE, group)
         unit, storages = pick(directory, UNIT, group), pick(directory, STORAGE, group)
         lanes &= bits_of(storages != SORTED)
-        is_tallied = largest(highest) < MAX_BINS and not bits_of(storages == RANKED)
+        are_bytes = largest(highest) < MAX_BINS and not bits_of(storages == RANKED)
+        is_tallied = are_bytes and len(worker.source.binned[0]) <= MAX_NARROW_COLUMNS
         if is_tallied:
             tally_codes(worker, rows, lanes, pick(directory, COLUMN, group), highest)
 
