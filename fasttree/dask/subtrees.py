@@ -48,7 +48,7 @@ def grow_subtrees(
         workspace = part_workspace(Shard.join(parts), plan, own_limits, whole_weight)
         root, unit = workspace.root(stock.seed), workspace.objective.y_unit
         root["floor"], root["ceiling"] = stock.floor / unit, stock.ceiling / unit
-        trees.append(assemble(Schedule(workspace, 1).run(root), workspace))
+        trees.append(assemble(Schedule(workspace, 1).run(root), workspace, 1))
     return trees
 
 

@@ -62,16 +62,19 @@ class DenseEncoding:
 
     def thresholds(self, feature: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
         """Return the thresholds between the entries `lower` and `upper`, in the user's units."""
-        low, high = np.empty((2, len(feature)))
-        is_binned = self.features["storage"][feature] == BINNED
-        at = np.flatnonzero(is_binned)
-        column = self.features["position"][feature[at]]
-        low[at] = self.bins.edges[column, code_of(lower[at])]
-        high[at] = self.bins.edges[column, code_of(upper[at]) - ~self.bins.is_exact[column]]
-        at = np.flatnonzero(~is_binned)
-        low[at] = read_cells(self.table, index_of(lower[at]), feature[at])
-        high[at] = read_cells(self.table, index_of(upper[at]), feature[at])
-        return midpoints(low, high)
+        ends, is_binned = (
+            np.empty((2, len(feature))),
+            (self.features["storage"] == BINNED).take(feature),
+        )
+        if len(at := np.flatnonzero(is_binned)):
+            column, edges = self.features["position"].take(feature.take(at)), self.bins.edges
+            first, is_inexact = column * np.intp(edges.shape[1]), ~self.bins.is_exact.take(column)
+            ends[0, at] = edges.take(first + code_of(lower.take(at)))
+            ends[1, at] = edges.take(first + code_of(upper.take(at)) - is_inexact)
+        if len(at := np.flatnonzero(~is_binned)):
+            for values, entries in zip(ends, (lower, upper), strict=True):
+                values[at] = read_cells(self.table, index_of(entries.take(at)), feature.take(at))
+        return midpoints(*ends)
 
 
 def encode_dense(

@@ -40,9 +40,10 @@ def take_rows(table: Table, rows: np.ndarray, features: np.ndarray) -> Table:
 
 
 def read_cells(table: Table, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
-    """Return `table[rows[i], features[i]]` for each i, as float64."""
+    """Return `table[rows[i], features[i]]` for each i."""
     if not isinstance(table, ColumnTable):
-        return table[rows, features].astype(np.float64)
+        is_flat = table.flags.c_contiguous and table.flags.aligned  # or `take` would copy it all
+        return table.take(rows * table.shape[1] + features) if is_flat else table[rows, features]
     cells = np.empty(len(rows))
     order = np.argsort(features)
     distinct, starts = np.unique(features[order], return_index=True)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fasttree._jit import kernel
+from fasttree._threads import map_in_threads, threads_worth_starting
 from fasttree.data.encoding import Encoding
 from fasttree.data.entries import code_of
 from fasttree.growth.state import Log
@@ -27,7 +28,7 @@ class _Arrays(NamedTuple):
     missing_go_to_left: np.ndarray
 
 
-def assemble(logs: list[Log], workspace: Workspace) -> Tree:
+def assemble(logs: list[Log], workspace: Workspace, n_threads: int) -> Tree:
     objective, encoding = workspace.objective, workspace.encoding
     first_at = np.zeros(len(workspace.rows) + 1, np.int32)  # the first node that begins at a row
     for log in logs:
@@ -35,16 +36,22 @@ def assemble(logs: list[Log], workspace: Workspace) -> Tree:
     n_nodes = int(np.cumsum(first_at, out=first_at)[-1])
     arrays = _Arrays(*(np.empty(n_nodes, ARRAY_DTYPES[name]) for name in _Arrays._fields))
     values = np.empty((n_nodes, objective.n_values))
-    for log in logs:
-        _place_nodes(log.nodes, log.values, first_at, arrays, values)
-    listed = []
-    for log in logs:
+    n_threads = threads_worth_starting(n_threads, 4 * n_nodes)
+
+    def place_splits(log: Log) -> np.ndarray:
+        """Return the log's levels, each below the number of the node that lists it."""
         splits, nodes = log.splits, np.empty(len(log.splits), np.int64)
         _place_splits(splits, find_thresholds(splits, encoding), first_at, arrays, nodes)
-        if len(log.levels):
-            is_listed = encoding.features["is_categorical"][splits["feature"]]
-            owners = np.repeat(nodes[is_listed], (splits["upper"] - splits["lower"])[is_listed])
-            listed.append((owners << 32 | log.levels)[owners >= 0])
+        if len(log.levels) == 0:
+            return nodes[:0]
+        is_listed = encoding.features["is_categorical"][splits["feature"]]
+        owners = np.repeat(nodes[is_listed], (splits["upper"] - splits["lower"])[is_listed])
+        return (owners << 32 | log.levels)[owners >= 0]
+
+    map_in_threads(
+        lambda log: _place_nodes(log.nodes, log.values, first_at, arrays, values), logs, n_threads
+    )
+    listed = map_in_threads(place_splits, logs, n_threads)
 
     fields = arrays._asdict()
     fields["impurity"] = objective.to_user_units(arrays.impurity)
@@ -62,13 +69,30 @@ def assemble(logs: list[Log], workspace: Workspace) -> Tree:
 
 def find_thresholds(splits: np.ndarray, encoding: Encoding) -> np.ndarray:
     """Return each split's threshold as a `Tree` holds it."""
-    thresholds, feature = splits["threshold"].copy(), splits["feature"]
-    lower, upper = splits["lower"], splits["upper"]
-    is_open = np.isnan(thresholds) & ~encoding.features["is_categorical"][feature]
-    thresholds[is_open] = np.inf  # stays so where only missing values lie above
-    at = np.flatnonzero(is_open & (code_of(upper) != encoding.features["missing_code"][feature]))
-    thresholds[at] = encoding.thresholds(feature[at], lower[at], upper[at])
+    thresholds, open_splits = np.empty(len(splits)), np.empty((4, len(splits)), np.int64)
+    n_open = _list_open(splits, encoding.features, thresholds, open_splits)
+    at, feature, lower, upper = open_splits[:, :n_open]
+    thresholds[at] = encoding.thresholds(feature, lower, upper)
     return thresholds
+
+
+@kernel
+def _list_open(
+    splits: np.ndarray, features: np.ndarray, thresholds: np.ndarray, out: np.ndarray
+) -> int:
+    """Fill in the thresholds that are known, and list the splits that lie between two values."""
+    n_open = 0
+    for index in range(len(splits)):
+        split = splits[index]
+        feature = features[split.feature]
+        is_open = np.isnan(split.threshold) and not feature.is_categorical
+        thresholds[index] = (
+            np.inf if is_open else split.threshold
+        )  # if only missing values lie above
+        out[0, n_open], out[1, n_open] = index, split.feature
+        out[2, n_open], out[3, n_open] = split.lower, split.upper
+        n_open += is_open and code_of(split.upper) != feature.missing_code
+    return n_open
 
 
 @kernel

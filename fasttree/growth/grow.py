@@ -36,4 +36,4 @@ def grow_tree(
     if cancelled[0]:
         raise KeyboardInterrupt
     workspace.release_lists()
-    return assemble(logs, workspace)
+    return assemble(logs, workspace, n_threads)

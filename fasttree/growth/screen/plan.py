@@ -40,9 +40,8 @@ from fasttree.growth.state import NO_HISTOGRAM
 MIN_ROWS = MIN_FEATURES = 3
 MIN_TOLERANCE = 2.0**-200  # below it, the products in a bound could underflow
 # Costs for a group, where comparing a pair of rows costs 1.
-COST_OF_A_ROW, COST_OF_A_BIN = 10, 8  # in tallies
+COST_OF_A_ROW, COST_OF_A_BIN = 20, 10  # in tallies
 COST_OF_A_SCANNED_ROW = 100  # with no screen
-ROWS_PER_SHARED_BIN = 2
 MAX_NARROW_COLUMNS = 128  # longer rows miss the cache for each code, which loading first overlaps
 
 
@@ -144,7 +143,7 @@ def _costs(n_rows: int, n_channels: int, n_bins: int) -> tuple[float, float]:
 def _grid_of_codes(lowest: Vector, highest: Vector, unit: Vector, n_rows: int) -> Grid:
     """Give each value a bin of its own where there is room, and let neighbours share elsewhere."""
     n_values = larger(highest - lowest + 1.0, 1.0)
-    n_bins = where(n_values > MAX_BINS, min(MAX_BINS, n_rows // ROWS_PER_SHARED_BIN), n_values)
+    n_bins = where(n_values > MAX_BINS, min(MAX_BINS, n_rows), n_values)
     is_coarse = largest(n_values) > MAX_BINS or largest(unit) > 1
     origin = where(lowest <= highest, lowest, 0.0)  # all its values may be missing
     return Grid(origin, n_bins / n_values, unit, int(largest(n_bins)), is_coarse)
