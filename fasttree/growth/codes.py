@@ -11,7 +11,7 @@ from fasttree.data.storage import BINNED, RANKED, RAW, SORTED
 from fasttree.growth.screen.findings import BLOCK_ROWS
 
 ROWS_AHEAD = 32
-MIN_COLUMN_ROWS, MIN_COLUMN_SHARE = 2048, 1 / 24
+MIN_COLUMN_ROWS, MIN_COLUMN_SHARE = 2048, 1 / 12  # of a node that reads raw values by column
 
 
 class Column(NamedTuple):
