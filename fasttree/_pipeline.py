@@ -35,16 +35,18 @@ class _Library(codegen.JITCodeLibrary):
     def __init__(self, context: Any, attribute: str | None = None) -> None:
         super().__init__(context.codegen(), "fasttree")
         self.texts: dict[str, None] = {}  # an ordered set
-        self.attribute, self.unrolls = attribute, False
+        self.attribute = attribute  # LLVM's, for a helper
+        self.unrolls = False
 
     def add_ir_module(self, module: ir.Module) -> None:
+        # LLVM reads a loop's hints from its closing branch, in a node that names itself first.
         loop = ir.MDValue(module, [], str(len(module.metadata)))
         loop.operands = loop, module.add_metadata(["llvm.loop.unroll.runtime.disable"])
         for function in module.functions:
             for block in () if self.unrolls else function.blocks:
                 block.terminator.metadata["llvm.loop"] = loop
             if function.blocks and self.attribute:
-                function.linkage = "weak_odr"
+                function.linkage = "weak_odr"  # kept while linking, before any caller is there
                 function.attributes.add(self.attribute)
         self.texts[str(module)] = None
 
@@ -61,7 +63,7 @@ class _Library(codegen.JITCodeLibrary):
             self._final_module.link_in(binding.parse_assembly(text))
         for function in self._final_module.functions:
             if function.linkage == binding.Linkage.weak_odr:
-                function.linkage = "linkonce_odr"
+                function.linkage = "linkonce_odr"  # "internal" would inline all into one, slowly
         super().finalize()
 
     def _optimize_final_module(self) -> None:

@@ -102,10 +102,8 @@ def _search_features(
         split = builder.candidates[side, 1 if keeps_one else n_found]
         split.feature, split.priority = feature, priority
         guess = guess_from(worker.criterion, findings[TARGET, place], node.tolerance)
-        tried = _try_feature(
-            worker, side, signed(place), guess if may_guess else -np.inf, bar, split
-        )
-        varies, is_found, may_guess = tried  # after one miss, the others would likely miss too
+        guess = guess if may_guess else -np.inf  # after one miss, others would likely miss too
+        varies, is_found, may_guess = _try_feature(worker, side, signed(place), guess, bar, split)
         any_varies |= varies
         if keeps_one and varies:
             builder.candidates[side, 0] = split
@@ -127,10 +125,8 @@ def _try_feature(
     Tell whether it varies, whether it may win, and whether the guess held.
     """
     at, findings = worker.builder.children[side], worker.scratch.screen.findings
-    node, is_drawn = (
-        worker.builder.pending[at],
-        worker.rules.max_features < len(worker.source.features),
-    )
+    node = worker.builder.pending[at]
+    is_drawn = worker.rules.max_features < len(worker.source.features)
     # A window changes the order of sums, and depends on the features that were screened together.
     may_be_shared = not is_drawn and node.end - node.start >= MIN_SHARED_ROWS
     while True:
