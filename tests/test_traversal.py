@@ -62,4 +62,4 @@ def test_a_forest_shares_its_arrays_with_its_trees():
     np.testing.assert_allclose(forest.predict(X), np.mean(alone, axis=0))
     np.testing.assert_array_equal([member.predict(X) for member in forest], alone)
     assert forest[0].tree_.threshold.base is forest[2].tree_.threshold.base
-    assert not forest[1].tree_.right.flags.writeable
+    assert not forest[1].tree_.threshold.flags.writeable

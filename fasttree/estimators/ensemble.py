@@ -19,7 +19,7 @@ from fasttree.estimators.bagging import Bagging
 from fasttree.estimators.base import BaseModel, TrainingData
 from fasttree.growth.grow import grow_tree
 from fasttree.tree.pruning import prune_by_cost
-from fasttree.tree.traversal import TREE_ARRAYS, Router
+from fasttree.tree.traversal import Router
 from fasttree.tree.tree import Tree
 
 
@@ -33,11 +33,10 @@ class _Packed(NamedTuple):
     @classmethod
     def of(cls, trees: list[Tree]) -> "_Packed":
         router, values = Router(trees), np.concatenate([tree.value for tree in trees])
-        joined = {name: getattr(router.routes, name) for name in TREE_ARRAYS} | {"value": values}
         for tree, root in zip(trees, router.routes.roots.tolist(), strict=True):
-            vars(tree).pop("router", None)  # it would keep the old arrays alive
-            for name, array in joined.items():
-                setattr(tree, name, array[root : root + tree.node_count])
+            nodes = slice(root, root + tree.node_count)
+            tree.value, tree.threshold = values[nodes], router.routes.threshold[nodes]
+            vars(tree).pop("router", None)  # it would keep the old thresholds alive
         return cls(trees, router, values)
 
 

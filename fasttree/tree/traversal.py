@@ -31,12 +31,12 @@ FEW_COLUMNS = 16  # of values; so few are added a column at a time, with many ro
 # left, and the feature's position among those in use. A leaf has a bound of -inf and a code of 0,
 # so it leads to itself.
 #
-# Rounding to float32 keeps order, but not equality. So a value that equals the bound is settled
-# from the trees' own arrays. A bound of NaN sends every value there: the node
-# is categorical, or its right child is too far for `code`.
+# Rounding to float32 keeps order, but not equality. So a value that equals the bound is settled by
+# the real threshold. A bound of NaN sends every value that way: the node is categorical, or its
+# right child is too far for `code`.
 STEP = record(bound="f4", code="u4")
 CODE_BITS = 32
-TREE_ARRAYS = "threshold", "left", "right", "missing_go_to_left"
+FAR = 1  # in place of a distance, as no right child is that near
 NODE, ROW, HOME, END = range(4)  # the rows of `lanes`; a lane's leaf is left at its home
 
 
@@ -48,9 +48,7 @@ class Routes(NamedTuple):
     steps_per_row: int  # about
     roots: np.ndarray
     threshold: np.ndarray
-    left: np.ndarray
-    right: np.ndarray
-    missing_go_to_left: np.ndarray
+    distances: np.ndarray  # to the right child; empty if none is FAR
     category_offsets: np.ndarray  # empty if no split is categorical
     category_levels: np.ndarray
 
@@ -70,23 +68,27 @@ class Router:
         position = np.maximum(np.cumsum(is_used, dtype=np.int64) - 1, 0)
 
         steps, feature_bits = np.empty(sizes.sum(), STEP), len(self.features).bit_length()
+        n_far = 0
         for tree, root in zip(trees, roots.tolist(), strict=True):
             questions = tree.feature, tree.threshold, tree.right, tree.missing_go_to_left
-            _pack(*questions, position, feature_bits, CODE_BITS, steps[root:])
-        joined = {name: _join(trees, name) for name in (*TREE_ARRAYS, "category_levels")}
-        offsets = np.zeros(0, np.int64)
-        if np.isnan(joined["threshold"]).any():
+            n_far += _pack(*questions, position, feature_bits, CODE_BITS, steps[root:])
+        threshold, levels = _join(trees, "threshold"), _join(trees, "category_levels")
+        distances, offsets = np.zeros(0, np.int32), np.zeros(0, np.int64)
+        if n_far:
+            distances = np.concatenate([tree.right - tree.left + 1 for tree in trees])
+        if np.isnan(threshold).any():
             counts = np.concatenate([[0], *(tree.category_counts() for tree in trees)])
             offsets = np.cumsum(counts)
-        depths = int(np.log2(sizes).sum())
-        self.routes = Routes(steps, feature_bits, depths, roots, category_offsets=offsets, **joined)
-        self.n_trees = len(trees)
+        depths, self.n_trees = int(np.log2(sizes).sum()), len(trees)
+        self.routes = Routes(
+            steps, feature_bits, depths, roots, threshold, distances, offsets, levels
+        )
+        self._fields = tuple(self.routes)  # Numba takes a plain tuple faster than a named one
 
     def apply(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
         """Return the leaf of each row (axis 0) in each tree (axis 1)."""
-        return self._route(
-            table, _NO_VALUES, np.empty((table.shape[0], self.n_trees), np.intp), n_jobs
-        )
+        leaves = np.empty((table.shape[0], self.n_trees), np.intp)
+        return self._route(table, _NO_VALUES, leaves, n_jobs)
 
     def average(self, table: Table, values: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         """Return each row's mean, over the trees in order, of its leaves' rows of `values`."""
@@ -98,7 +100,7 @@ class Router:
         n_lanes = len(out) * self.n_trees
         if n_lanes <= FEW_LANES and type(table) is np.ndarray:  # not even a read-only view
             lanes = np.empty((4, n_lanes), np.uint32)
-            _route(self.routes, table, self.features, lanes, len(out), values, out)
+            _route(self._fields, table, self.features, lanes, len(out), values, out)
             return out
         if issparse(table):
             table = table.tocsr()  # type: ignore[union-attr]
@@ -107,7 +109,7 @@ class Router:
             lanes = np.empty((4, N_LANES), np.uint32)
             for first, tile, columns in dense_tiles(table, self.features, *rows):
                 n_rows = max(MIN_BLOCK_ROWS, BLOCK_BYTES // max(1, tile.shape[1] * tile.itemsize))
-                _route(self.routes, tile, columns, lanes, n_rows, values, out[first:])
+                _route(self._fields, tile, columns, lanes, n_rows, values, out[first:])
 
         n_threads = threads_worth_starting(n_jobs, 4 * n_lanes)
         n_spans = n_threads * (1 + n_lanes // (STEPS_PER_SPAN * n_threads))
@@ -133,7 +135,9 @@ def _pack(
     feature_bits: int,
     code_bits: int,
     steps: np.ndarray,
-) -> None:
+) -> int:
+    """Fill `steps` for one tree. Return how many of its right children are FAR."""
+    n_far = 0
     for node in range(len(feature)):
         step, distance = steps[node], np.int64(right[node]) - node
         if feature[node] < 0:
@@ -141,8 +145,10 @@ def _pack(
             continue
         is_near = 2 * distance << feature_bits < 1 << code_bits
         step.bound = threshold[node] if is_near else np.nan
-        ways = 2 * distance + missing_go_to_left[node] if is_near else 1
+        ways = 2 * (distance if is_near else FAR) + missing_go_to_left[node]
         step.code = ways << feature_bits | position[feature[node]]
+        n_far += not is_near
+    return n_far
 
 
 @helper
@@ -161,7 +167,8 @@ def is_listed(levels: np.ndarray, start: int, stop: int, level: float) -> bool:
 @helper
 def goes_left(routes: Routes, node: Any, value: float) -> bool:
     """Answer a node's question for one value of its feature."""
-    threshold, missing_left = routes.threshold[node], routes.missing_go_to_left[node] != 0
+    threshold = routes.threshold[node]
+    missing_left = np.int64(routes.steps[node].code) >> routes.feature_bits & 1 != 0
     if np.isnan(threshold):
         start, stop = routes.category_offsets[node], routes.category_offsets[node + 1]
         return is_listed(routes.category_levels, start, stop, value) != missing_left
@@ -195,7 +202,7 @@ def _settle(routes: Routes, node: Any, value: float) -> int:
     ways = np.int64(step.code) >> routes.feature_bits
     if ways == 0 or (np.isnan(value) and not np.isnan(step.bound)):
         return either(ways & 1, 1, ways >> 1)
-    distance = np.int64(routes.right[node]) - routes.left[node] + 1
+    distance = routes.distances[node] if ways >> 1 == FAR else ways >> 1
     return either(goes_left(routes, node, value), 1, distance)
 
 
@@ -259,7 +266,7 @@ def _route_block(
 
 @kernel
 def _route(
-    packed: Routes,
+    fields: tuple,
     tile: np.ndarray,
     columns: np.ndarray,
     lanes: np.ndarray,
@@ -271,10 +278,11 @@ def _route(
 
     Each block of rows goes through every tree. Where rows are few, several trees share the lanes.
     """
-    routes, n_trees, n_lanes = by_reference(packed), len(packed.roots), lanes.shape[1]
+    routes = by_reference(Routes(*fields))
+    n_trees, n_lanes = len(routes.roots), lanes.shape[1]
     for first_row in range(0, len(tile), rows_per_block):
         end_row = min(first_row + rows_per_block, len(tile))
-        stream_rows(tile, first_row, end_row, packed.steps_per_row)
+        stream_rows(tile, first_row, end_row, routes.steps_per_row)
         at_once = max(1, n_lanes // (end_row - first_row))
         for tree in range(0, n_trees, at_once):
             trees = tree, min(at_once, n_trees - tree)
