@@ -40,8 +40,12 @@ class Shard:
 
     @classmethod
     def join(cls, shards: list["Shard"]) -> "Shard":
-        columns = zip(*(vars(shard).values() for shard in shards), strict=True)
-        return cls(*(None if parts[0] is None else np.concatenate(parts) for parts in columns))  # type: ignore[arg-type]
+        first, n_rows = shards[0], sum(len(shard.y) for shard in shards)
+        codes = allocate_codes(n_rows, first.codes.shape[1], first.codes.dtype.type)  # aligned
+        np.concatenate([shard.codes for shard in shards], out=codes)
+        weights = [shard.weights for shard in shards if shard.weights is not None]
+        y = np.concatenate([shard.y for shard in shards])
+        return cls(codes, y, np.concatenate(weights) if weights else None)
 
     def workspace(self, plan: Plan, limits: Limits) -> Workspace:
         """Return what the local builder needs to grow a tree on these rows."""
