@@ -138,7 +138,7 @@ def _emit_store(context: Any, builder: Any, signature: Any, arguments: list) -> 
     address = address_of(context, builder, signature.args[0], array, start)
     if isinstance(signature.args[0].dtype, types.Integer):
         vector = builder.fptosi(vector, ir.VectorType(address.type.pointee, VECTOR_LENGTH))
-    builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=4)
+    builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=1)
     return context.get_dummy_value()
 
 

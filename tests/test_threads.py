@@ -13,7 +13,7 @@ import pytest
 from scipy.sparse import csr_array
 
 from fasttree import DecisionTreeRegressor, RandomForestRegressor
-from fasttree.growth import schedule
+from fasttree.growth import schedule, workspace
 from tests.oracle import assert_same_tree
 from tests.problems import TASKS, make_table, make_targets, make_tree, make_weights, task_id
 
@@ -40,7 +40,7 @@ def table():
     ids=str,
 )
 def test_the_same_arrays_for_any_n_jobs(table, task, parameters, monkeypatch):
-    monkeypatch.setattr(schedule, "MIN_SHARED_CELLS", 1)
+    monkeypatch.setattr(workspace, "MIN_SHARED_CELLS", 1)
     monkeypatch.setattr(schedule, "CELLS_PER_TURN", 1 << 14)
     rng, parameters = np.random.default_rng(1), dict(parameters)
     X, y, w = table[0], make_targets(task, table[1], rng), make_weights(rng, 20_000, "real")
@@ -56,7 +56,7 @@ def test_the_same_arrays_for_any_n_jobs(table, task, parameters, monkeypatch):
 
 
 def test_the_same_arrays_when_weights_vanish_in_rounding(table, monkeypatch):
-    monkeypatch.setattr(schedule, "MIN_SHARED_CELLS", 1)
+    monkeypatch.setattr(workspace, "MIN_SHARED_CELLS", 1)
     weights = 10.0 ** np.random.default_rng(2).uniform(-300, 0, len(table[1]))
     one, two = (DecisionTreeRegressor(max_depth=12, n_jobs=n).fit(*table, weights) for n in (1, 2))
     assert_same_tree(one.tree_, two.tree_)

@@ -75,6 +75,30 @@ def code_at(source: Any, column: Column, row: Any) -> int:
 
 
 @helper
+def rows_differ(source: Any, column: Column, rows: np.ndarray) -> bool:
+    """Tell whether the feature varies. One that does usually shows it within a few rows."""
+    if column.storage == RAW:
+        return _differ(raw_for(source, len(rows)), unsigned(column.position), rows)
+    if column.storage == BINNED:
+        return _differ(source.binned, unsigned(column.position), rows)
+    first = code_at(source, column, rows[0])
+    for row in rows:
+        if code_at(source, column, row) != first:
+            return True
+    return False
+
+
+@inlined
+def _differ(matrix: np.ndarray, position: Any, rows: np.ndarray) -> bool:
+    first = matrix[rows[0], position]
+    for row in rows:
+        value = matrix[row, position]
+        if value != first and (value == value or first == first):  # NaN is one value
+            return True
+    return False
+
+
+@helper
 def list_rows(source: Any, column: Column, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
     """Return an entry for each row. A rough code becomes the lowest that it stands for."""
     storage, position, shift, missing_code = column

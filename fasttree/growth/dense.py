@@ -10,11 +10,13 @@ from fasttree._vectors import aligned_zeros
 from fasttree.data.dense_encoding import DenseEncoding
 from fasttree.data.entries import code_of, index_of, make_entry, signed, unsigned
 from fasttree.data.storage import BINNED, RAW, SORTED
-from fasttree.growth.codes import binned_code, column_of, list_rows, raw_for
+from fasttree.growth.codes import binned_code, column_of, list_rows, raw_for, rows_differ
 from fasttree.growth.histogram import count_levels, count_row, list_occupied, update_histograms
 from fasttree.growth.partition import partition
 from fasttree.growth.random_cut import cut_at_random
-from fasttree.growth.scan import EVERY_CUT, NO_WINDOW, Gathered, is_constant
+from fasttree.growth.scan import EVERY_CUT, Gathered, is_constant
+from fasttree.growth.screen.draws import gather_drawn
+from fasttree.growth.screen.findings import HIGH, KEPT_LANE, NOT_FOUND
 from fasttree.growth.screen.groups import make_tile
 from fasttree.growth.screen.plan import screen_dense
 from fasttree.growth.sides import mark_dense_sides
@@ -131,6 +133,18 @@ class DenseSource(NamedTuple):
     def screen(self: Any, worker: Any, node: Any, features: np.ndarray) -> bool:
         return screen_dense(worker, node, features)
 
+    @helper
+    def varies(self: Any, worker: Any, at: int, index: int) -> bool:
+        node, feature = worker.builder.pending[at], self.features[index]
+        if feature.storage == SORTED and not node.is_tiled:
+            return not is_constant(span(self.sorted_lists[feature.position], node.start, node.end))
+        if feature.storage == BINNED and node.histogram != NO_HISTOGRAM:
+            bins = worker.builder.histograms[at, self.bin_starts[feature.position] :]
+            width, n_codes = worker.criterion.width, feature.missing_code + 1
+            return len(list_occupied(bins, width, n_codes, worker.scratch.entries)) > 1
+        rows = span(worker.builder.rows, node.start, node.end)
+        return rows_differ(self, column_of(self, index), rows)
+
     @inlined
     def gather(self: Any, worker: Any, at: int, split: Any, found_at: int) -> Gathered:
         """Put a node's rows or bins in order of `split.feature`, the cheapest way there is.
@@ -149,13 +163,18 @@ class DenseSource(NamedTuple):
             builder.varies[at, position] = len(entries) > 1
             return Gathered(entries, bins, EVERY_CUT, True, False)
         rows = span(builder.rows, node.start, node.end)
+        if found_at == NOT_FOUND and not rows_differ(self, column_of(self, split.feature), rows):
+            return Gathered(span(scratch.entries, 0, 0), scratch.bins, EVERY_CUT, False, False)
+        if found_at != NOT_FOUND:
+            split.kept_lane = int(scratch.screen.findings[KEPT_LANE, unsigned(found_at)])
+        if storage == RAW and found_at != NOT_FOUND:
+            return gather_drawn(criterion, found_at, split, scratch)
         if storage == RAW:
             return cut_at_random(
                 raw_for(self, len(rows))[:, position], rows, node.seed, split, scratch
             )
-        if found_at != NO_WINDOW and (
-            storage != BINNED or len(rows) < WINDOW_ROWS_PER_CODE * n_codes
-        ):
+        has_window = found_at != NOT_FOUND and scratch.screen.findings[HIGH, found_at] < np.inf
+        if has_window and (storage != BINNED or len(rows) < WINDOW_ROWS_PER_CODE * n_codes):
             return gather_window(self, rows, split.feature, found_at, scratch)
         is_countable = storage == BINNED and criterion.scans_bins()
         if is_countable and _counting_is_cheaper(len(rows), n_codes, criterion.n_channels()):

@@ -6,6 +6,7 @@ import numpy as np
 
 from fasttree._instructions import span
 from fasttree._jit import helper, inlined
+from fasttree._vectors import Vector, lane_of, larger, smaller, spread, where
 from fasttree.data.entries import make_entry, signed, unsigned
 from fasttree.data.storage import RAW_MISSING_CODE
 from fasttree.growth.partition import collect
@@ -15,12 +16,22 @@ from fasttree.growth.seeds import THRESHOLD, hashed
 _LARGEST = float(np.finfo(np.float64).max)
 
 
+@inlined
+def draw_share(seed: int, feature: int) -> float:
+    return hashed(seed, THRESHOLD, feature) / 2.0**32
+
+
+@inlined
+def threshold_at(lowest: Any, highest: Any, share: Any) -> Vector:
+    """Go a `share` of the way from `lowest` up to, but never reaching, a higher `highest`."""
+    low, high = larger(lowest, -_LARGEST), smaller(highest, _LARGEST)
+    threshold = larger(low * (1 - share) + high * share, lowest)
+    return where(highest > threshold, threshold, lowest)
+
+
 @helper
 def draw_threshold(lowest: float, highest: float, seed: int, feature: int) -> float:
-    """Return a threshold from `lowest` up to, but never reaching, a higher `highest`."""
-    share = hashed(seed, THRESHOLD, feature) / 2.0**32
-    threshold = max(lowest, -_LARGEST) * (1 - share) + min(highest, _LARGEST) * share
-    return threshold if lowest <= threshold < highest else lowest
+    return lane_of(threshold_at(spread(lowest), spread(highest), draw_share(seed, feature)), 0)
 
 
 @helper

@@ -15,7 +15,6 @@ from fasttree.data.entries import IS_BIN, code_of, index_of, unsigned
 from fasttree.growth.criteria import LEAP, TIE_TOLERANCE, Cursor
 
 EVERY_CUT = 0, 1 << 62
-NO_WINDOW = -1
 MIN_BALANCED_ROWS = 64
 MIN_LEAPING_ROWS = 3 * LEAP
 

@@ -14,14 +14,12 @@ import numpy as np
 from fasttree._threads import even_spans, threads_worth_starting, wait_for
 from fasttree.growth.builder import COMMIT, EXPAND, OPEN, SEARCH, advance, has_room
 from fasttree.growth.pending import is_finished, next_position
-from fasttree.growth.search import MIN_SHARED_ROWS
 from fasttree.growth.state import NO_HISTOGRAM, NO_SPLIT, Builder, Log, Worker
 from fasttree.growth.workspace import Workspace
 
 # Work is counted in cells: a node's rows times the features searched.
 CELLS_PER_TURN = 1 << 19  # between looks for an idle thread
 CELLS_PER_LONE_TURN = 1 << 23  # between looks for Ctrl-C
-MIN_SHARED_CELLS = 1 << 18
 MIN_HANDED_CELLS = 1 << 13
 
 
@@ -45,7 +43,6 @@ class Schedule:
         self.n_threads = threads_worth_starting(n_threads, 4 * self.n_cells)
         self.logs: list[Log] = []
         self._unsettled_rows = len(workspace.rows)
-        self._may_share = self.n_threads > 1 and workspace.features_are_independent()
         self._n_busy = 0
         self._futures: list[Future] = []
         self._lock = threading.Lock()
@@ -136,10 +133,10 @@ class Schedule:
     def _max_lone_rows(self) -> int:
         """Return the size above which a node's features are shared between threads."""
         workspace = self.workspace
-        if not self._may_share:
+        if self.n_threads == 1:
             return len(workspace.rows)
         most = 0 if workspace.rules.max_leaves else 3 * self._unsettled_rows // (2 * self.n_threads)
-        return max(MIN_SHARED_CELLS // self.row_cells, MIN_SHARED_ROWS, most)
+        return max(workspace.rules.max_unshared_rows, most)
 
     def _expand_together(self, worker: Worker, log: Log) -> None:
         builder, n_features = worker.builder, self.workspace.n_features

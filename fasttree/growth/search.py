@@ -4,14 +4,16 @@ from typing import Any
 
 import numpy as np
 
+from fasttree._instructions import span
 from fasttree._jit import helper, inlined
 from fasttree.data.entries import code_of, signed, unsigned
 from fasttree.growth.categorical import chance_share, keep_ordering, order_levels
 from fasttree.growth.histogram import clear_bins
-from fasttree.growth.scan import NO_WINDOW, Gathered, is_constant, scan
+from fasttree.growth.scan import Gathered, is_constant, scan
 from fasttree.growth.screen.findings import (
     BOUND,
-    HIGH,
+    NOT_FOUND,
+    NOT_KEPT,
     TARGET,
     guess_from,
     most_promising,
@@ -19,10 +21,8 @@ from fasttree.growth.screen.findings import (
 )
 from fasttree.growth.seeds import DRAW, PRIORITY, hashed
 
-# Threads never share the features of a node smaller than this, so it may take short cuts whose
-# last bit depends on the order of features.
-MIN_SHARED_ROWS = 128
-SLACK = 2.0**-10  # in a shared node, a bound is raised beyond any doubt about its rounding
+# In a node of this many rows, a bound is raised beyond any doubt about its rounding.
+MIN_SLACK_ROWS, SLACK = 64, 2.0**-10
 
 
 @helper
@@ -43,7 +43,9 @@ def search_node(worker: Any, side: int, first: int, last: int) -> None:
         last = n_drawn
     for is_fallback in range(2):
         features = worker.source.shortlist(worker, at, first, last)
-        if _search_features(worker, side, features, first, is_fallback == 1) or n_drawn == 0:
+        if is_fallback:
+            features, first = _one_that_varies(worker, at, features), 0
+        if _search_features(worker, side, features, first) or n_drawn == 0:
             break
         first, last = n_drawn, n_features
     worker.source.release(worker, node)
@@ -70,50 +72,64 @@ def _restore_features(scratch: Any, n_drawn: int) -> None:
 
 
 @helper
-def _search_features(
-    worker: Any, side: int, features: np.ndarray, first: int, keeps_one: bool
-) -> bool:
-    """Search `features`, or if `keeps_one` the first by priority that varies. Tell if any does."""
+def _one_that_varies(worker: Any, at: int, features: np.ndarray) -> np.ndarray:
+    """Shorten `features` to the first by priority that is not constant, if there is one."""
+    best_priority = -1
+    for feature in features:
+        priority = hashed(worker.builder.pending[at].seed, PRIORITY, signed(feature))
+        if priority > best_priority and worker.source.varies(worker, at, signed(feature)):
+            features[0], best_priority = feature, priority
+    return span(features, 0, int(best_priority >= 0))
+
+
+@helper
+def _search_features(worker: Any, side: int, features: np.ndarray, first: int) -> bool:
+    """Search `features`, the most promising first. Tell if any varies."""
     builder, rules = worker.builder, worker.rules
-    at = builder.children[side]
-    node = builder.pending[at]
-    first = 0 if keeps_one else first
+    node = builder.pending[builder.children[side]]
     n_found, any_varies, best_merit, best_priority = first, False, -np.inf, -1
     findings = worker.scratch.screen.findings
-    if keeps_one or not (rules.screens and worker.source.screen(worker, node, features)):
+    if not (rules.screens and worker.source.screen(worker, node, features)):
         note_nothing(findings, len(features))
     front = most_promising(findings, node, features)
     may_guess = not rules.is_monotonic  # the screen knows nothing of such constraints
-    is_shared = node.end - node.start >= MIN_SHARED_ROWS
+    is_shared = _may_be_shared(worker)
+    slack = 1 + SLACK * (is_shared or node.end - node.start >= MIN_SLACK_ROWS)
     for turn in range(len(features)):
         place = unsigned(front if turn == 0 else 0 if turn == front else turn)
         feature, bar = features[place], best_merit - 2 * node.tolerance
-        bound = findings[BOUND, place] * (1 + SLACK * is_shared)
+        bound = findings[BOUND, place] * slack
         if bound < bar:
             continue
         priority = hashed(node.seed, PRIORITY, signed(feature))
-        if rules.by_ratio or rules.keeps_all or keeps_one:
+        if rules.by_ratio or rules.keeps_all:
             bar = -np.inf
         elif priority < best_priority and not is_shared:
             bar = best_merit + node.tolerance / 2  # it would lose a tie
-        is_outranked = keeps_one and priority < best_priority
-        if bar > min(bound, node.loss) or is_outranked or builder.cancelled[0]:
+        if bar > min(bound, node.loss) or builder.cancelled[0]:
             continue
-        split = builder.candidates[side, 1 if keeps_one else n_found]
+        split = builder.candidates[side, n_found]
         split.feature, split.priority = feature, priority
         guess = guess_from(worker.criterion, findings[TARGET, place], node.tolerance)
         guess = guess if may_guess else -np.inf  # after one miss, others would likely miss too
         varies, is_found, may_guess = _try_feature(worker, side, signed(place), guess, bar, split)
         any_varies |= varies
-        if keeps_one and varies:
-            builder.candidates[side, 0] = split
-            n_found, best_priority = int(is_found), priority
-        elif is_found:
+        if is_found:
             n_found += 1
             if split.merit > best_merit or (split.merit == best_merit and priority > best_priority):
                 best_merit, best_priority = split.merit, priority
     builder.n_candidates[side] = n_found
     return any_varies
+
+
+@inlined
+def _may_be_shared(worker: Any) -> bool:
+    """Tell whether threads might divide this node's features among them.
+
+    If so it takes no short cut whose last bit depends on which features are searched together.
+    """
+    progress = worker.builder.progress
+    return progress.end - progress.start > worker.rules.max_unshared_rows
 
 
 @inlined
@@ -124,15 +140,12 @@ def _try_feature(
 
     Tell whether it varies, whether it may win, and whether the guess held.
     """
-    at, findings = worker.builder.children[side], worker.scratch.screen.findings
+    at = worker.builder.children[side]
     node = worker.builder.pending[at]
-    is_drawn = worker.rules.max_features < len(worker.source.features)
-    # A window changes the order of sums, and depends on the features that were screened together.
-    may_be_shared = not is_drawn and node.end - node.start >= MIN_SHARED_ROWS
     while True:
-        has_window = guess > 0 and findings[HIGH, place] < np.inf and not may_be_shared
-        split.threshold, split.merit = np.nan, -np.inf
-        gathered = worker.source.gather(worker, at, split, place if has_window else NO_WINDOW)
+        found_at = place if guess > 0 and not _may_be_shared(worker) else NOT_FOUND
+        split.threshold, split.merit, split.kept_lane = np.nan, -np.inf, NOT_KEPT
+        gathered = worker.source.gather(worker, at, split, found_at)
         varies, least = not is_constant(gathered.entries), max(bar, guess) if guess > 0 else bar
         is_found = varies and _search_feature(worker, side, gathered, least, split)
         if gathered.is_borrowed:

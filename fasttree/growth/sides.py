@@ -6,11 +6,11 @@ import numpy as np
 
 from fasttree._instructions import VECTOR_LENGTH, span
 from fasttree._jit import helper, inlined
-from fasttree._vectors import bits_of, load
+from fasttree._vectors import bits_of, lane_numbers, load, pick
 from fasttree.data.entries import code_of, index_of, unsigned
 from fasttree.data.storage import RAW, SORTED
 from fasttree.growth.codes import code_at, column_of, read_values, rough_column_of
-from fasttree.growth.screen.findings import BLOCK_ROWS
+from fasttree.growth.screen.findings import BLOCK_ROWS, NOT_KEPT
 
 
 @helper
@@ -38,21 +38,24 @@ def _mark_numbers(source: Any, rows: np.ndarray, split: Any, scratch: Any) -> No
     """Set a bit of `sides` for each row that goes left, eight rows at a time."""
     column, last_left = rough_column_of(source, split.feature, len(rows)), code_of(split.lower)
     limit, last = float(last_left >> column.shift), float(column.missing_code - 1 >> column.shift)
-    if column.storage == RAW:
+    screen, is_kept = scratch.screen, split.kept_lane != NOT_KEPT
+    if column.storage == RAW and not is_kept:
         limit, last = split.threshold, np.inf
-    block, missing_left = scratch.screen.block, split.missing_left
+    kept_columns = lane_numbers() * VECTOR_LENGTH + split.kept_lane
     for start in range(0, len(rows), BLOCK_ROWS):
         part = span(rows, start, min(start + BLOCK_ROWS, len(rows)))
-        read_values(source, column, len(rows), part, block)
+        if not is_kept:
+            read_values(source, column, len(rows), part, screen.block)
         for first in range(0, len(part), VECTOR_LENGTH):
-            values = load(block, first)
-            bits = bits_of(values <= limit) | ~bits_of(values <= last) * missing_left
-            if column.shift and bits_of(values == limit):  # only their exact ranks can tell
-                position = source.features[split.feature].position
-                for place in range(first, min(first + VECTOR_LENGTH, len(part))):
-                    if block[place] == limit and source.ranks[part[place], position] > last_left:
-                        bits ^= 1 << place - first
-            scratch.sides[unsigned(start + first >> 3)] = bits & 0xFF
+            byte = unsigned(start + first >> 3)
+            values = pick(screen.kept, byte, kept_columns) if is_kept else load(screen.block, first)
+            bits = bits_of(values <= limit) | ~bits_of(values <= last) * split.missing_left
+            in_doubt = bits_of(values == limit) if column.shift else 0  # only exact ranks can tell
+            for lane in range(min(VECTOR_LENGTH, len(part) - first) if in_doubt else 0):
+                if in_doubt >> lane & 1:
+                    rank = source.ranks[part[first + lane], source.features[split.feature].position]
+                    bits ^= (rank > last_left) << lane
+            scratch.sides[byte] = bits & 0xFF
 
 
 @inlined

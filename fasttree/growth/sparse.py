@@ -119,6 +119,16 @@ class SparseSource(NamedTuple):
         columns = self.collected if self.is_collected[0] else self.by_column
         return columns[self.spans[unsigned(feature), 0] : self.spans[unsigned(feature), 1]]
 
+    @helper
+    def varies(self: Any, worker: Any, at: int, feature: int) -> bool:
+        node, n_stored, code = worker.builder.pending[at], 0, -1
+        for entry in self.column(feature):
+            if self.is_member[index_of(entry)]:
+                if n_stored and code_of(entry) != code:
+                    return True
+                n_stored, code = n_stored + 1, code_of(entry)
+        return 0 < n_stored < node.end - node.start and code != self.zero_code
+
     @inlined
     def gather(self: Any, worker: Any, at: int, split: Any, found_at: int) -> Gathered:
         node, scratch = worker.builder.pending[unsigned(at)], worker.scratch

@@ -46,6 +46,7 @@ SPLIT = record(
     left_weight="f8",
     has_missing="i8",
     missing_left="i8",
+    kept_lane="i8",  # where the screen kept this feature's codes, or NOT_KEPT
     n_levels="i8",  # in the node; the first `code_of(lower) + 1` in their ordering go left
 )
 
@@ -94,6 +95,7 @@ class Rules(NamedTuple):
     min_gain: float
     min_histogram_rows: int
     max_tiled_rows: int
+    max_unshared_rows: int  # threads never divide the features of such a node's children
     screens: bool
     typical_bins: int  # of a screened feature
     too_light: float  # no leaf weighs this or less

@@ -11,13 +11,13 @@ from fasttree.data.dense_encoding import DenseEncoding
 from fasttree.data.encoding import Encoding
 from fasttree.data.entries import index_of, signed, unsigned
 from fasttree.data.sparse_encoding import SparseEncoding
-from fasttree.data.storage import BINNED
+from fasttree.data.storage import BINNED, RAW_MISSING_CODE
 from fasttree.growth import state
 from fasttree.growth.criteria import AbsoluteError
 from fasttree.growth.dense import WINDOW_ROWS_PER_CODE, DenseSource
 from fasttree.growth.limits import Limits
 from fasttree.growth.objective import Objective, safe_unit
-from fasttree.growth.screen.findings import MAX_BINS, MAX_CHANNELS, MAX_PAIRED_ROWS, Screen
+from fasttree.growth.screen.findings import MAX_BINS, MAX_CHANNELS, MAX_PAIRED_ROWS, PLANE, Screen
 from fasttree.growth.screen.plan import MIN_FEATURES
 from fasttree.growth.sorting import MAX_DIGIT_BITS
 from fasttree.growth.sparse import SparseSource
@@ -26,7 +26,8 @@ from fasttree.growth.state import Builder, Log, Rules, Scratch, Worker
 HISTOGRAM_BYTES = 64 << 20  # for each thread; nodes beyond it count one feature at a time
 SCREENED_ROWS_PER_CODE = 2  # with fewer, screening a node is cheaper than keeping its histogram
 TILE_CELLS = 1 << 18
-MAX_SCREENED_CHANNELS = 256  # each has a plane of tallies
+MIN_SHARED_CELLS = 1 << 18  # of a node whose features are worth dividing among threads
+MAX_SCREEN_SUMS = 256 * PLANE
 LOG_BYTES = 2 << 20
 _HUGE = 1 << 62
 _NO_LISTS = np.zeros((0, 0), np.int64)
@@ -51,6 +52,7 @@ class Workspace:
         self.weight_unit, self.weights, self.rows = _weigh_rows(weights, self.n_table_rows)
         features = encoding.features
         self.n_features, self.width = len(features), objective.width(self.weights is not None)
+        self.n_searched = min(limits.max_features or _HUGE, self.n_features)
         n_levels = features["missing_code"] * features["is_categorical"]
         self.max_levels, self.n_levels = int(n_levels.max()), int(n_levels.sum())
         self.max_codes, self.n_histograms, min_histogram_rows = 1, 0, _HUGE
@@ -72,10 +74,11 @@ class Workspace:
 
     def _can_screen(self, limits: Limits) -> bool:
         """Tell whether features compete on gains that sums can bound, with no weight lost."""
-        objective, n_searched = self.objective, min(limits.max_features or _HUGE, self.n_features)
-        compete = n_searched >= MIN_FEATURES and not limits.keeps_all
+        objective = self.objective
+        compete = self.n_searched >= MIN_FEATURES and not limits.keeps_all
         has_bounds = objective.name not in ("gain_ratio", "absolute_error")
-        has_room = objective.n_channels <= MAX_SCREENED_CHANNELS
+        n_sums = self.n_searched if limits.draws_thresholds else PLANE
+        has_room = objective.n_channels * n_sums <= MAX_SCREEN_SUMS
         return bool(compete and has_bounds and has_room and self.lightest > 2.0**-36 * self.weight)
 
     def _own_lists(self, lists: np.ndarray, may_consume: bool) -> np.ndarray:
@@ -117,13 +120,14 @@ class Workspace:
         return Rules(
             max_depth=min(limits.max_depth or _HUGE, _HUGE),
             max_leaves=min(limits.max_leaves or 0, len(self.rows) + 1),
-            max_features=min(limits.max_features or _HUGE, self.n_features),
+            max_features=self.n_searched,
             min_split_rows=min(max(limits.min_split_rows, 2 * limits.min_leaf_rows), _HUGE),
             min_leaf_rows=min_leaf_rows,
             min_leaf_weight=min_leaf_weight,
             min_gain=float(min_decrease * self.weight) or -np.inf,
             min_histogram_rows=min_histogram_rows,
             max_tiled_rows=self.max_tiled_rows,
+            max_unshared_rows=self._max_unshared_rows(),
             screens=self.screens,
             typical_bins=int(self.encoding.features["missing_code"].clip(max=MAX_BINS).mean()),
             too_light=float(
@@ -140,7 +144,7 @@ class Workspace:
     @property
     def cells_per_row(self) -> int:
         """Estimate the work that a row adds to a node, in entries scanned."""
-        n_searched = self.rules.max_features
+        n_searched = self.n_searched
         if isinstance(self.encoding, SparseEncoding):
             return (
                 4 + len(self.encoding.by_row) * n_searched // self.n_features // self.n_table_rows
@@ -150,14 +154,15 @@ class Workspace:
         n_counted = len(self.bin_starts) - 1 if self.n_histograms else 0
         return 4 + max(n_searched - n_counted, 0) + n_counted // 4
 
-    def features_are_independent(self) -> bool:
-        """Tell whether searching a node's features apart gives just what one search does.
+    def _max_unshared_rows(self) -> int:
+        """Return the size above which searching a node's features apart pays, and changes nothing.
 
-        Not if they are drawn; nor if some weights vanish in the rounding of others, for a gain
-        can then exceed the bounds by which one feature's result cuts another's search short.
+        It never does if they are drawn; nor if some weights vanish in the rounding of others, for a
+        gain can then exceed the bounds by which one feature's result cuts another's search short.
         """
-        is_drawn = self.rules.max_features < self.n_features
-        return not is_drawn and self.lightest > 2.0**-44 * self.weight
+        if self.n_searched < self.n_features or self.lightest <= 2.0**-44 * self.weight:
+            return _HUGE
+        return max(MIN_SHARED_CELLS // self.cells_per_row, 2 * MAX_PAIRED_ROWS)  # never a tile
 
     def n_spans(self, n_threads: int) -> int:
         """Choose how finely threads share features. Each span of a histogram rereads the rows."""
@@ -209,7 +214,7 @@ class Workspace:
         )
 
     def _scratch(self) -> Scratch:
-        n_codes = max(self.max_codes, self.max_levels + 1)
+        n_codes = max(self.max_codes, self.max_levels + 1, RAW_MISSING_CODE + 1)
         n_rows, is_binned = len(self.rows), self.encoding.features["storage"] == BINNED
         if self.max_codes > 1 and is_binned.all() and self.objective.kind is not AbsoluteError:
             # Larger nodes are counted, so their rows never become entries.
@@ -231,7 +236,7 @@ class Workspace:
             place_drawn=np.arange(self.n_features, dtype=np.uint32),
             shortlist=np.empty(self.n_features + VECTOR_LENGTH, np.uint32),
             screen=Screen.allocate(
-                self.n_features,
+                self.n_searched,
                 len(self.rows),
                 self.objective.n_channels * self.screens,
                 self.rules.draws_thresholds,

@@ -26,6 +26,9 @@ ESTIMATE = 1  # some cut gains about this
 TARGET = 2  # the estimate that the window was drawn for; 0 for none
 # The window: a cut near the target lies between the codes LOW and HIGH, and outside the gap.
 LOW, GAP_LOW, GAP_HIGH, HIGH = range(3, 7)
+THRESHOLD = 7  # the random splitter's
+KEPT_LANE = 8  # the lane of `Screen.kept` that holds its codes
+NOT_FOUND = NOT_KEPT = -1  # in place of a column of `findings`, and of a lane
 
 BLOCK_ROWS = 256  # a larger node is read a block at a time, and by rough codes
 RANDOM_BLOCK_ROWS = 1 << 15  # the random splitter passes twice, so it keeps more
@@ -47,24 +50,38 @@ class Screen(NamedTuple):
     sums: np.ndarray  # the same, as a plane of weights and then one for each of a node's channels
     gains: np.ndarray  # a plane for the cuts after each bin, and one for those within it
     reaches: np.ndarray  # the most that a cut in or after each bin can gain
+    lefts: np.ndarray  # the random splitter's sums, by group
+    kept: np.ndarray  # a byte for each row and lane of the last group; eight rows to a line
+    kept_cells: np.ndarray  # the same memory
 
     @classmethod
     def allocate(cls, n_features: int, n_rows: int, n_channels: int, draws: bool) -> "Screen":
+        """Make room to screen `n_features` at once; with no channels, only for `note_nothing`."""
         n_cells = min(n_rows, RANDOM_BLOCK_ROWS if draws else BLOCK_ROWS) * VECTOR_LENGTH
-        n_present = min(n_channels, MAX_CHANNELS)
-        lengths = [n_cells, 2 * n_channels * PLANE, (1 + n_present) * PLANE, 2 * PLANE, PLANE]
+        n_tallied, n_groups = 0 if draws else n_channels, -(-n_features // VECTOR_LENGTH)
+        n_present = min(n_tallied, MAX_CHANNELS)
+        left_width = (2 + n_channels) * VECTOR_LENGTH
+        lengths = [n_cells, 2 * n_tallied * PLANE, (1 + n_present) * PLANE, 2 * PLANE, PLANE]
+        lengths.append(n_groups * 2 * left_width * draws)
         memory, parts = aligned_zeros(sum(lengths)), []
         for length in lengths:
             parts.append(memory[:length])
             memory = memory[length:]
-        block, *planes = parts
+        block, tallies, sums, gains, reaches, lefts = parts
+        kept = np.empty((n_rows // VECTOR_LENGTH + 1 if n_channels else 0, 64), np.uint8)
         return cls(
-            np.empty((1 + HIGH, n_features + VECTOR_LENGTH)),
-            np.empty(MAX_PAIRED_ROWS),
-            np.empty((n_present, MAX_PAIRED_ROWS)),
-            block,
-            np.empty(n_cells, np.int32),
-            *planes,
+            findings=np.empty((1 + KEPT_LANE, n_features + VECTOR_LENGTH)),
+            weights=np.empty(MAX_PAIRED_ROWS),
+            amounts=np.empty((n_present, MAX_PAIRED_ROWS)),
+            block=block,
+            bins=np.empty(BLOCK_ROWS * VECTOR_LENGTH, np.int32),
+            tallies=tallies,
+            sums=sums,
+            gains=gains,
+            reaches=reaches,
+            lefts=lefts.reshape(-1, 2, left_width),
+            kept=kept,
+            kept_cells=kept.ravel(),
         )
 
 

@@ -15,8 +15,10 @@ from fasttree._vectors import (
     bits_of,
     lane_numbers,
     lane_of,
+    larger,
     load,
     pick,
+    smaller,
     spread,
     store,
     where,
@@ -44,6 +46,26 @@ def load_group(
         else:
             values = pick(source.tile, at, group)
         store(block, place * VECTOR_LENGTH, values)
+
+
+@helper
+def find_extremes(
+    worker: Any, node: Any, rows: np.ndarray, group: Vector
+) -> tuple[Vector, Vector, bool]:
+    """Return each lane's lowest and highest value, and whether any might be missing.
+
+    The group is loaded a block at a time, and the last block stays loaded.
+    """
+    block, lowest, highest = worker.scratch.screen.block, spread(np.inf), spread(-np.inf)
+    block_rows, checksum = len(block) // VECTOR_LENGTH, spread(0.0)
+    for start in range(0, len(rows), block_rows):
+        part = span(rows, start, min(start + block_rows, len(rows)))
+        load_group(worker, node, worker.source.directory, group, part)
+        for place in range(len(part)):
+            values = load(block, place * VECTOR_LENGTH)
+            lowest, highest = smaller(values, lowest), larger(values, highest)
+            checksum = checksum + values
+    return lowest, highest, bits_of(checksum != checksum) != 0
 
 
 @helper

@@ -4,35 +4,37 @@ from typing import Any
 
 import numpy as np
 
-from fasttree._instructions import VECTOR_LENGTH, count_bits, span
+from fasttree._instructions import VECTOR_LENGTH, span
 from fasttree._jit import helper, inlined
 from fasttree._vectors import (
     Vector,
     bits_of,
     first_lanes,
     lane_numbers,
-    lane_of,
     larger,
     largest,
     load,
     pick,
-    smaller,
     spread,
+    store,
     where,
 )
 from fasttree.data.storage import COLUMN, LAST_VALUE, RANKED, SORTED, STORAGE, UNIT
-from fasttree.growth.random_cut import draw_threshold
 from fasttree.growth.screen.bounds import bound_by_bins
+from fasttree.growth.screen.draws import bound_by_draws
 from fasttree.growth.screen.findings import (
+    BLOCK_ROWS,
     BOUND,
     ESTIMATE,
+    KEPT_LANE,
     MAX_BINS,
     MAX_CHANNELS,
     MAX_PAIRED_ROWS,
+    NOT_KEPT,
     TARGET,
     note_bounds,
 )
-from fasttree.growth.screen.groups import load_group
+from fasttree.growth.screen.groups import find_extremes, load_group
 from fasttree.growth.screen.pairs import bound_by_pairs, prepare_pairs
 from fasttree.growth.screen.tallies import Grid, tally_block, tally_codes
 from fasttree.growth.state import NO_HISTOGRAM
@@ -57,19 +59,24 @@ def screen_dense(worker: Any, node: Any, features: np.ndarray) -> bool:
     rows = span(worker.builder.rows, node.start, node.end)
     is_listed = source.has_lists() and not node.is_tiled
     n_loadable = min(len(features), len(source.bin_starts) - 1) if is_listed else len(features)
-    n_channels = worker.criterion.n_channels()
-    is_possible = node.tolerance > MIN_TOLERANCE and n_channels <= MAX_CHANNELS
-    is_worthwhile = len(rows) >= MIN_ROWS and n_loadable >= MIN_FEATURES
+    draws, n_channels = worker.rules.draws_thresholds, worker.criterion.n_channels()
     by_pairs, by_tallies = _costs(len(rows), n_channels, worker.rules.typical_bins)
-    is_worthwhile &= min(by_pairs, by_tallies) < COST_OF_A_SCANNED_ROW * (len(rows) + 2)
-    if not (is_possible and is_worthwhile):
+    is_cheap = min(by_pairs, by_tallies) < COST_OF_A_SCANNED_ROW * (len(rows) + 2)
+    is_worthwhile = len(rows) >= MIN_ROWS and n_loadable >= MIN_FEATURES
+    is_worthwhile &= draws or (is_cheap and n_channels <= MAX_CHANNELS)
+    if not (is_worthwhile and node.tolerance > MIN_TOLERANCE):
         return False
-    if len(rows) <= MAX_PAIRED_ROWS:
+    if len(rows) <= MAX_PAIRED_ROWS and not draws:
         prepare_pairs(worker, rows)
     for first in range(0, len(features), VECTOR_LENGTH):
-        is_used = first_lanes(len(features) - first)
+        is_used, keeps = first_lanes(len(features) - first), True
         group = where(is_used, load(worker.scratch.shortlist, first), features[first])
-        _screen_group(worker, node, rows, group, bits_of(is_used), first)
+        if draws:
+            bound_by_draws(worker, node, rows, group, bits_of(is_used), first)
+        else:
+            keeps = _screen_codes(worker, node, rows, group, bits_of(is_used), first)
+        is_last = first + VECTOR_LENGTH >= len(features)  # a later group would overwrite them
+        store(findings[KEPT_LANE], first, lane_numbers() if keeps and is_last else spread(NOT_KEPT))
     for place in range(len(features) if is_listed or source.has_categories else 0):
         feature = source.features[features[place]]
         if feature.is_categorical or (is_listed and feature.storage == SORTED):
@@ -79,15 +86,15 @@ def screen_dense(worker: Any, node: Any, features: np.ndarray) -> bool:
 
 
 @inlined
-def _screen_group(
+def _screen_codes(
     worker: Any, node: Any, rows: np.ndarray, group: Vector, lanes: int, first: int
-) -> None:
-    screen, draws = worker.scratch.screen, worker.rules.draws_thresholds
-    block_rows = len(screen.block) // VECTOR_LENGTH
-    fits_block, is_tallied = len(rows) <= block_rows, False
+) -> bool:
+    """Fill the findings from `first` on. Tell whether the rows' codes were kept."""
+    screen, is_tallied = worker.scratch.screen, False
+    fits_block = len(rows) <= BLOCK_ROWS
     directory = worker.source.directory if fits_block else worker.source.rough_directory
-    if fits_block or draws:
-        lowest, highest = _find_extremes(worker, node, rows, group)
+    if fits_block:
+        lowest, highest, _ = find_extremes(worker, node, rows, group)
         unit = spread(1.0)
     else:
         lowest, highest = spread(0.0), pick(directory, LAST_VALUE, group)
@@ -98,38 +105,20 @@ def _screen_group(
         if is_tallied:
             tally_codes(worker, rows, lanes, pick(directory, COLUMN, group), highest)
 
-    if draws:
-        grid = _grid_of_thresholds(node, group, lanes, lowest, highest)
-    else:
-        grid = _grid_of_codes(lowest, highest, unit, len(rows))
-        n_walked = grid.n_bins * (1 + 2 * grid.is_coarse)  # a coarse bin has two more corners
-        by_pairs, by_tallies = _costs(len(rows), worker.criterion.n_channels(), n_walked)
-        if by_pairs <= by_tallies:
-            bound = bound_by_pairs(worker, len(rows))
-            note_bounds(screen.findings, first, bound, bound)
-            return
-    for start in range(0, 0 if is_tallied else len(rows), block_rows):
-        part = span(rows, start, min(start + block_rows, len(rows)))
+    grid = _grid_of_codes(lowest, highest, unit, len(rows))
+    n_walked = grid.n_bins * (1 + 2 * grid.is_coarse)  # a coarse bin has two more corners
+    by_pairs, by_tallies = _costs(len(rows), worker.criterion.n_channels(), n_walked)
+    if by_pairs <= by_tallies:
+        bound = bound_by_pairs(worker, len(rows))
+        note_bounds(screen.findings, first, bound, bound)
+        return False
+    for start in range(0, 0 if is_tallied else len(rows), BLOCK_ROWS):
+        part = span(rows, start, min(start + BLOCK_ROWS, len(rows)))
         if not fits_block:
             load_group(worker, node, directory, group, part)
         tally_block(worker, part, lanes, grid)
     bound_by_bins(worker, node, rows, grid, first)
-
-
-@inlined
-def _find_extremes(
-    worker: Any, node: Any, rows: np.ndarray, group: Vector
-) -> tuple[Vector, Vector]:
-    """Load the group a block at a time. The last block stays loaded."""
-    block, lowest, highest = worker.scratch.screen.block, spread(np.inf), spread(-np.inf)
-    block_rows = len(block) // VECTOR_LENGTH
-    for start in range(0, len(rows), block_rows):
-        part = span(rows, start, min(start + block_rows, len(rows)))
-        load_group(worker, node, worker.source.directory, group, part)
-        for place in range(len(part)):
-            values = load(block, place * VECTOR_LENGTH)
-            lowest, highest = smaller(values, lowest), larger(values, highest)
-    return lowest, highest
+    return False
 
 
 @inlined
@@ -147,16 +136,3 @@ def _grid_of_codes(lowest: Vector, highest: Vector, unit: Vector, n_rows: int) -
     is_coarse = largest(n_values) > MAX_BINS or largest(unit) > 1
     origin = where(lowest <= highest, lowest, 0.0)  # all its values may be missing
     return Grid(origin, n_bins / n_values, unit, int(largest(n_bins)), is_coarse)
-
-
-@helper
-def _grid_of_thresholds(
-    node: Any, group: Vector, lanes: int, lowest: Vector, highest: Vector
-) -> Grid:
-    """Return two bins for each feature, either side of the threshold that its search will draw."""
-    thresholds = spread(0.0)
-    for lane in range(count_bits(lanes)):
-        feature = int(lane_of(group, lane))
-        drawn = draw_threshold(lane_of(lowest, lane), lane_of(highest, lane), node.seed, feature)
-        thresholds = where(lane_numbers() == lane, drawn, thresholds)
-    return Grid(thresholds, spread(1.0), spread(1.0), 2, False)

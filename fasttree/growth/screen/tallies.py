@@ -6,14 +6,14 @@ import numpy as np
 
 from fasttree._instructions import VECTOR_LENGTH, add_pair
 from fasttree._jit import helper, inlined
-from fasttree._vectors import Vector, lane_of, larger, load, spread, store, unzip, where
+from fasttree._vectors import Vector, lane_of, larger, load, spread, store, unzip
 from fasttree.data.entries import signed, unsigned
 from fasttree.growth.codes import fetch_ahead
 from fasttree.growth.screen.findings import PLANE
 
 
 class Grid(NamedTuple):
-    """A value's bin is `1 + (value - origin) * density`. The random splitter cuts at `origin`."""
+    """A value's bin is `1 + (value - origin) * density`."""
 
     origin: Vector
     density: Vector
@@ -26,17 +26,9 @@ class Grid(NamedTuple):
 def tally_block(worker: Any, rows: np.ndarray, lanes: int, grid: Grid) -> None:
     """Add the values that were loaded for `rows`."""
     screen, criterion = worker.scratch.screen, worker.criterion
-    draws = worker.rules.draws_thresholds
-    if draws and len(criterion.total) == 1:
-        _tally_sides(criterion, screen, rows, grid.origin)
-        return
     for at in range(0, len(rows) * VECTOR_LENGTH, VECTOR_LENGTH):
-        values = load(screen.block, at)
-        if draws:
-            bins = where(values > grid.origin, 2.0, where(values <= grid.origin, 1.0, 0.0))
-        else:
-            bins = larger((values - grid.origin) * grid.density + 1.0, 0.0)
-        store(screen.bins, at, bins)
+        bins = (load(screen.block, at) - grid.origin) * grid.density + 1.0
+        store(screen.bins, at, larger(bins, 0.0))
     for place in range(len(rows)):
         row = signed(rows[place])
         for output in range(criterion.n_outputs()):
@@ -45,34 +37,6 @@ def tally_block(worker: Any, rows: np.ndarray, lanes: int, grid: Grid) -> None:
                 if lanes >> lane & 1:
                     number = screen.bins[unsigned(place * VECTOR_LENGTH + lane)]
                     add_pair(screen.tallies, _pair_at(channel, number, lane), (weight, amount))
-
-
-@inlined
-def _tally_sides(criterion: Any, screen: Any, rows: np.ndarray, thresholds: Vector) -> None:
-    """With one channel, the three bins of a drawn threshold fit in registers."""
-    weight_up_to = amount_up_to = weight_above = amount_above = spread(0.0)
-    weight_missing = amount_missing = spread(0.0)
-    for place in range(len(rows)):
-        _, weight, _, amount = criterion.cell(signed(rows[place]), 0, criterion.centre)
-        values = load(screen.block, place * VECTOR_LENGTH)
-        is_missing, is_up_to, is_above = values != values, values <= thresholds, values > thresholds
-        weight_missing = where(is_missing, weight_missing + weight, weight_missing)
-        amount_missing = where(is_missing, amount_missing + amount, amount_missing)
-        weight_up_to = where(is_up_to, weight_up_to + weight, weight_up_to)
-        amount_up_to = where(is_up_to, amount_up_to + amount, amount_up_to)
-        weight_above = where(is_above, weight_above + weight, weight_above)
-        amount_above = where(is_above, amount_above + amount, amount_above)
-    _add_to_bin(screen.tallies, 0, weight_missing, amount_missing)
-    _add_to_bin(screen.tallies, 1, weight_up_to, amount_up_to)
-    _add_to_bin(screen.tallies, 2, weight_above, amount_above)
-
-
-@inlined
-def _add_to_bin(tallies: np.ndarray, number: int, weights: Vector, amounts: Vector) -> None:
-    for lane in range(VECTOR_LENGTH):
-        add_pair(
-            tallies, _pair_at(0, number, lane), (lane_of(weights, lane), lane_of(amounts, lane))
-        )
 
 
 @helper
