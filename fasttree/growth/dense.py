@@ -16,9 +16,10 @@ from fasttree.growth.partition import partition
 from fasttree.growth.random_cut import cut_at_random
 from fasttree.growth.scan import EVERY_CUT, Gathered, is_constant
 from fasttree.growth.screen.draws import gather_drawn
-from fasttree.growth.screen.findings import HIGH, KEPT_LANE, NOT_FOUND
+from fasttree.growth.screen.findings import HIGH, KEPT_LANE, NOT_FOUND, NOT_KEPT
 from fasttree.growth.screen.groups import make_tile
 from fasttree.growth.screen.plan import screen_dense
+from fasttree.growth.screen.tallies import bins_from_sums
 from fasttree.growth.sides import mark_dense_sides
 from fasttree.growth.sorting import copy_into, sort_entries
 from fasttree.growth.state import NO_HISTOGRAM
@@ -174,11 +175,16 @@ class DenseSource(NamedTuple):
                 raw_for(self, len(rows))[:, position], rows, node.seed, split, scratch
             )
         has_window = found_at != NOT_FOUND and scratch.screen.findings[HIGH, found_at] < np.inf
-        if has_window and (storage != BINNED or len(rows) < WINDOW_ROWS_PER_CODE * n_codes):
-            return gather_window(self, rows, split.feature, found_at, scratch)
+        is_summed = storage == BINNED and split.kept_lane != NOT_KEPT and criterion.n_outputs() == 1
+        is_small = len(rows) < WINDOW_ROWS_PER_CODE * n_codes and not is_summed
+        if has_window and (storage != BINNED or is_small):
+            return gather_window(self, rows, split, found_at, scratch)
         is_countable = storage == BINNED and criterion.scans_bins()
-        if is_countable and _counting_is_cheaper(len(rows), n_codes, criterion.n_channels()):
-            for place in range(len(rows)):
+        is_cheap = _counting_is_cheaper(len(rows), n_codes, criterion.n_channels())
+        if is_summed or (is_countable and is_cheap):
+            if is_summed:
+                bins_from_sums(criterion, n_codes, split.kept_lane, scratch)
+            for place in range(0 if is_summed else len(rows)):
                 code = binned_code(self, rows, place, signed(position))
                 count_row(criterion, signed(rows[place]), scratch.bins, code)
             entries = list_occupied(scratch.bins, criterion.width, n_codes, scratch.entries)

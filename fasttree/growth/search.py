@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fasttree._instructions import span
+from fasttree._instructions import either, span
 from fasttree._jit import helper, inlined
 from fasttree.data.entries import code_of, signed, unsigned
 from fasttree.growth.categorical import chance_share, keep_ordering, order_levels
@@ -58,17 +58,17 @@ def _draw_features(scratch: Any, seed: int, n_drawn: int) -> None:
     drawn, place_drawn = scratch.drawn, scratch.place_drawn
     for place in range(n_drawn):
         other = place + (hashed(seed, DRAW, place) * (len(drawn) - place) >> 32)
-        drawn[place], drawn[other] = drawn[other], drawn[place]
-        place_drawn[drawn[place]], place_drawn[drawn[other]] = place, other
+        chosen, displaced = drawn[unsigned(other)], drawn[place]
+        drawn[unsigned(other)], place_drawn[displaced] = displaced, other
+        drawn[place], place_drawn[chosen] = chosen, place
 
 
 @helper
 def _restore_features(scratch: Any, n_drawn: int) -> None:
     for place in range(n_drawn):
-        feature = scratch.drawn[place]
+        other = unsigned(either(scratch.drawn[place] >= n_drawn, scratch.drawn[place], place))
         scratch.drawn[place] = scratch.place_drawn[place] = place
-        if feature >= n_drawn:
-            scratch.drawn[feature] = scratch.place_drawn[feature] = feature
+        scratch.drawn[other] = scratch.place_drawn[other] = other
 
 
 @helper

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from fasttree._instructions import is_rare, span
+from fasttree._instructions import VECTOR_LENGTH, is_rare, span
 from fasttree._jit import helper, inlined
+from fasttree._vectors import lane_numbers, lane_of, spread, where
 from fasttree.data.entries import row_of, signed, unsigned
 from fasttree.growth.criteria.base import LEAP, Criterion, Cursor, Divergence, Squares, conclude
 from fasttree.growth.criteria.numbers import SquaredError
@@ -112,11 +113,18 @@ class _Classes:
         totals = summary[TOTAL]
         for channel in range(len(totals)):
             totals[channel] = summary[CENTRE, channel] = 0.0
-        weight = 0.0
+        weight, lanes, fit_lanes = 0.0, spread(0.0), len(totals) <= VECTOR_LENGTH
         for row in rows:
-            weight += self.weight_of(signed(row))
+            amount = self.weight_of(signed(row))
+            weight += amount
             for output in range(self.n_outputs()):
-                totals[self.target(signed(row), output)] += self.weight_of(signed(row))
+                channel = self.target(signed(row), output)
+                if fit_lanes:  # in a register, a row need not wait for the one before to be stored
+                    lanes = where(lane_numbers() == channel, lanes + amount, lanes)
+                else:
+                    totals[channel] += amount
+        for channel in range(len(totals) if fit_lanes else 0):
+            totals[channel] = lane_of(lanes, channel)
         n_present, loss = 0, 0.0
         for channel in range(len(totals)):
             summary[VALUE, channel] = totals[channel] / weight

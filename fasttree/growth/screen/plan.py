@@ -100,7 +100,7 @@ def _screen_codes(
         lowest, highest = spread(0.0), pick(directory, LAST_VALUE, group)
         unit, storages = pick(directory, UNIT, group), pick(directory, STORAGE, group)
         lanes &= bits_of(storages != SORTED)
-        are_bytes = largest(highest) < MAX_BINS and not bits_of(storages == RANKED)
+        are_bytes = worker.source.binned.itemsize == 1 and not bits_of(storages == RANKED)
         is_tallied = are_bytes and len(worker.source.binned[0]) <= MAX_NARROW_COLUMNS
         if is_tallied:
             tally_codes(worker, rows, lanes, pick(directory, COLUMN, group), highest)
@@ -118,7 +118,7 @@ def _screen_codes(
             load_group(worker, node, directory, group, part)
         tally_block(worker, part, lanes, grid)
     bound_by_bins(worker, node, rows, grid, first)
-    return False
+    return is_tallied
 
 
 @inlined

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttree._instructions import VECTOR_LENGTH, add_pair
+from fasttree._instructions import VECTOR_LENGTH, add_pair, span
 from fasttree._jit import helper, inlined
 from fasttree._vectors import Vector, lane_of, larger, load, spread, store, unzip
 from fasttree.data.entries import signed, unsigned
@@ -41,9 +41,9 @@ def tally_block(worker: Any, rows: np.ndarray, lanes: int, grid: Grid) -> None:
 
 @helper
 def tally_codes(worker: Any, rows: np.ndarray, lanes: int, columns: Vector, last: Vector) -> None:
-    """Add `columns` of the binned matrix, unloaded: each code up to `last` has a bin of its own."""
-    tallies, criterion = worker.scratch.screen.tallies, worker.criterion
-    binned = worker.source.binned
+    """Add and keep `columns` of the binned matrix. Each code up to `last` has a bin of its own."""
+    screen, criterion, binned = worker.scratch.screen, worker.criterion, worker.source.binned
+    tallies = screen.tallies
     for place in range(len(rows)):
         fetch_ahead(binned, rows, place, int(lane_of(columns, 0)))
         codes = binned[rows[place]]
@@ -52,8 +52,9 @@ def tally_codes(worker: Any, rows: np.ndarray, lanes: int, columns: Vector, last
             _, weight, channel, amount = criterion.cell(row, output, criterion.centre)
             for lane in range(VECTOR_LENGTH):
                 if lanes >> lane & 1:
-                    number = 1 + signed(codes[unsigned(int(lane_of(columns, lane)))])
-                    add_pair(tallies, _pair_at(channel, number, lane), (weight, amount))
+                    code = codes[unsigned(int(lane_of(columns, lane)))]
+                    screen.kept_cells[unsigned(place * VECTOR_LENGTH + lane)] = code
+                    add_pair(tallies, _pair_at(channel, 1 + signed(code), lane), (weight, amount))
     for lane in range(VECTOR_LENGTH):  # the missing code follows the last, and belongs in bin 0
         for index in range(criterion.n_channels()):
             at = _pair_at(criterion.channels[index], int(lane_of(last, lane)) + 2, lane)
@@ -80,6 +81,23 @@ def take_tallies(criterion: Any, screen: Any, n_bins: int) -> None:
             store(screen.sums, (1 + index) * PLANE + at, amount)
             # A row's weight was tallied once for each output.
             accumulate(screen.sums, at, weight * (1 / criterion.n_outputs()), index)
+
+
+@helper
+def bins_from_sums(criterion: Any, n_codes: int, lane: int, scratch: Any) -> None:
+    """Copy a lane that `tally_codes` kept into `scratch.bins`. Only its rows are left to count."""
+    screen, bins, counts = scratch.screen, scratch.bins, scratch.digit_counts
+    for code in range(n_codes):
+        counts[code] = 0
+    for place in range(criterion.current.n_rows):
+        counts[screen.kept_cells[unsigned(place * VECTOR_LENGTH + lane)]] += 1
+    for code in range(n_codes):
+        at, number = code * criterion.width, code + 1 if code + 1 < n_codes else 0
+        sums = span(screen.sums, number * VECTOR_LENGTH + lane, len(screen.sums))
+        bins[unsigned(at + criterion.sums_at - 1)], bins[at] = sums[0], counts[code]
+        for index in range(criterion.n_channels()):
+            channel = criterion.sums_at + signed(criterion.channels[index])
+            bins[unsigned(at + channel)] = sums[(1 + index) * PLANE]
 
 
 @inlined
