@@ -23,7 +23,8 @@ N_LANES = 256
 STEPS_PER_ROUND = 4  # finished lanes are dropped between rounds
 STEPS_PER_SPAN = 1 << 22  # of rows times trees; Ctrl-C is noticed between spans
 FEW_LANES = 512  # so few are not worth a look at threads or tiles
-BLOCK_BYTES, MIN_BLOCK_ROWS = 1 << 16, 32  # these rows stay in cache while every tree reads them
+BLOCK_BYTES, MIN_BLOCK_ROWS = 1 << 18, 32  # these rows stay in cache while every tree reads them
+CACHED_VALUES = 1 << 18
 FEW_COLUMNS = 16  # of values; so few are added a column at a time, with many rows in flight
 
 # Eight nodes to a cache line. A value below `bound` goes left, to the next node, as numbering is
@@ -208,7 +209,12 @@ def _settle(routes: Routes, node: Any, value: float) -> int:
 
 @helper
 def _descend(
-    routes: Routes, tile: np.ndarray, columns: np.ndarray, lanes: np.ndarray, n_moving: Any
+    routes: Routes,
+    tile: np.ndarray,
+    columns: np.ndarray,
+    lanes: np.ndarray,
+    n_moving: Any,
+    values: np.ndarray,
 ) -> None:
     """Take lanes from their NODE to their END. Those still moving are kept at the front."""
     nodes, rows, homes, leaves = lanes[NODE], lanes[ROW], lanes[HOME], lanes[END]
@@ -220,7 +226,12 @@ def _descend(
             node, kept = nodes[lane], np.uint64(n_left)
             leaves[homes[lane]] = node
             nodes[kept], rows[kept], homes[kept] = node, rows[lane], homes[lane]
-            n_left += routes.steps[node].code != 0
+            is_moving = routes.steps[node].code != 0
+            n_left += is_moving
+            if values.size > CACHED_VALUES:  # a leaf's load while other lanes descend
+                value = values[np.uint64(either(is_moving, 0, node))]
+                prefetch(value, 0)
+                prefetch(value, len(value) - 1)
         n_moving = n_left
 
 
@@ -253,7 +264,7 @@ def _route_block(
         for row in range(n_rows):
             lane = np.uint64(tree * n_rows + row)
             nodes[lane], rows[lane], homes[lane] = root, row, lane
-    _descend(routes, tile, columns, lanes, n_trees * n_rows)
+    _descend(routes, tile, columns, lanes, n_trees * n_rows, values)
     for tree in range(n_trees):
         leaves = span(lanes[END], tree * n_rows, (tree + 1) * n_rows)
         if len(values):
