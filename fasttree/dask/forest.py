@@ -17,7 +17,7 @@ from fasttree.tree.tree import Tree
 
 BATCHES_PER_THREAD = 4
 USABLE_MEMORY_SHARE = 0.7  # of a worker's limit; Dask pauses a worker at 0.8
-BUILDER_BYTES_PER_ROW = 48  # those of a single tree, and its bootstrap draws and weights
+BUILDER_BYTES_PER_ROW = 56  # those of a single tree, and its kept codes, draws and weights
 
 
 @dataclass(frozen=True)

@@ -81,11 +81,10 @@ def rows_differ(source: Any, column: Column, rows: np.ndarray) -> bool:
         return _differ(raw_for(source, len(rows)), unsigned(column.position), rows)
     if column.storage == BINNED:
         return _differ(source.binned, unsigned(column.position), rows)
-    first = code_at(source, column, rows[0])
-    for row in rows:
-        if code_at(source, column, row) != first:
-            return True
-    return False
+    first, place = code_at(source, column, rows[0]), 1
+    while place < len(rows) and code_at(source, column, rows[place]) == first:
+        place += 1
+    return place < len(rows)
 
 
 @inlined

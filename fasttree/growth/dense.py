@@ -19,7 +19,7 @@ from fasttree.growth.screen.draws import gather_drawn
 from fasttree.growth.screen.findings import HIGH, KEPT_LANE, NOT_FOUND, NOT_KEPT
 from fasttree.growth.screen.groups import make_tile
 from fasttree.growth.screen.plan import screen_dense
-from fasttree.growth.screen.tallies import bins_from_sums
+from fasttree.growth.screen.tallies import gather_tallied
 from fasttree.growth.sides import mark_dense_sides
 from fasttree.growth.sorting import copy_into, sort_entries
 from fasttree.growth.state import NO_HISTOGRAM
@@ -137,59 +137,72 @@ class DenseSource(NamedTuple):
     @helper
     def varies(self: Any, worker: Any, at: int, index: int) -> bool:
         node, feature = worker.builder.pending[at], self.features[index]
-        if feature.storage == SORTED and not node.is_tiled:
-            return not is_constant(span(self.sorted_lists[feature.position], node.start, node.end))
-        if feature.storage == BINNED and node.histogram != NO_HISTOGRAM:
-            bins = worker.builder.histograms[at, self.bin_starts[feature.position] :]
-            width, n_codes = worker.criterion.width, feature.missing_code + 1
-            return len(list_occupied(bins, width, n_codes, worker.scratch.entries)) > 1
+        if _has_list(node, feature) or _has_bins(node, feature):
+            return not is_constant(self.look_up(worker, at, feature).entries)
         rows = span(worker.builder.rows, node.start, node.end)
         return rows_differ(self, column_of(self, index), rows)
+
+    @inlined
+    def look_up(self: Any, worker: Any, at: int, feature: Any) -> Gathered:
+        """Gather a feature of which the node has a sorted list or a histogram."""
+        builder, position = worker.builder, unsigned(feature.position)
+        node, width = builder.pending[unsigned(at)], worker.criterion.width
+        if feature.storage == SORTED:
+            entries = span(self.sorted_lists[position], node.start, node.end)
+            return Gathered(entries, worker.scratch.bins, EVERY_CUT, False, False)
+        bins = builder.histograms[at, self.bin_starts[position] :]
+        entries = list_occupied(bins, width, feature.missing_code + 1, worker.scratch.entries)
+        builder.varies[at, position] = len(entries) > 1
+        return Gathered(entries, bins, EVERY_CUT, True, False)
 
     @inlined
     def gather(self: Any, worker: Any, at: int, split: Any, found_at: int) -> Gathered:
         """Put a node's rows or bins in order of `split.feature`, the cheapest way there is.
 
-        `found_at` is the place of the screen's findings, if only the cuts in their window matter.
+        `found_at` is the place of the screen's findings, if only the cuts near its estimate matter.
         """
-        builder, criterion, scratch = worker.builder, worker.criterion, worker.scratch
-        node, feature = builder.pending[unsigned(at)], self.features[unsigned(split.feature)]
-        storage, position, n_codes = feature.storage, feature.position, feature.missing_code + 1
-        if storage == SORTED and not node.is_tiled:
-            entries = span(self.sorted_lists[unsigned(position)], node.start, node.end)
-            return Gathered(entries, scratch.bins, EVERY_CUT, False, False)
-        if storage == BINNED and node.histogram != NO_HISTOGRAM:
-            bins = builder.histograms[at, self.bin_starts[position] :]
-            entries = list_occupied(bins, criterion.width, n_codes, scratch.entries)
-            builder.varies[at, position] = len(entries) > 1
-            return Gathered(entries, bins, EVERY_CUT, True, False)
-        rows = span(builder.rows, node.start, node.end)
-        if found_at == NOT_FOUND and not rows_differ(self, column_of(self, split.feature), rows):
-            return Gathered(span(scratch.entries, 0, 0), scratch.bins, EVERY_CUT, False, False)
+        criterion, scratch, findings = (
+            worker.criterion,
+            worker.scratch,
+            worker.scratch.screen.findings,
+        )
+        node, feature = worker.builder.pending[unsigned(at)], self.features[unsigned(split.feature)]
+        if _has_list(node, feature) or _has_bins(node, feature):
+            return self.look_up(worker, at, feature)
+        rows, n_codes = span(worker.builder.rows, node.start, node.end), feature.missing_code + 1
         if found_at != NOT_FOUND:
-            split.kept_lane = int(scratch.screen.findings[KEPT_LANE, unsigned(found_at)])
-        if storage == RAW and found_at != NOT_FOUND:
-            return gather_drawn(criterion, found_at, split, scratch)
-        if storage == RAW:
-            return cut_at_random(
-                raw_for(self, len(rows))[:, position], rows, node.seed, split, scratch
-            )
-        has_window = found_at != NOT_FOUND and scratch.screen.findings[HIGH, found_at] < np.inf
-        is_summed = storage == BINNED and split.kept_lane != NOT_KEPT and criterion.n_outputs() == 1
-        is_small = len(rows) < WINDOW_ROWS_PER_CODE * n_codes and not is_summed
-        if has_window and (storage != BINNED or is_small):
-            return gather_window(self, rows, split, found_at, scratch)
-        is_countable = storage == BINNED and criterion.scans_bins()
-        is_cheap = _counting_is_cheaper(len(rows), n_codes, criterion.n_channels())
-        if is_summed or (is_countable and is_cheap):
-            if is_summed:
-                bins_from_sums(criterion, n_codes, split.kept_lane, scratch)
-            for place in range(0 if is_summed else len(rows)):
-                code = binned_code(self, rows, place, signed(position))
+            split.kept_lane = int(findings[KEPT_LANE, unsigned(found_at)])
+            if feature.storage == RAW:
+                return gather_drawn(criterion, found_at, split, scratch)
+            is_binned, is_kept = feature.storage == BINNED, split.kept_lane != NOT_KEPT
+            if is_binned and is_kept and criterion.n_outputs() == 1:
+                return gather_tallied(criterion, n_codes, split.kept_lane, scratch)
+            is_crowded = is_binned and len(rows) >= WINDOW_ROWS_PER_CODE * n_codes
+            if findings[HIGH, unsigned(found_at)] < np.inf and not is_crowded:
+                return gather_window(self, rows, split, found_at, scratch)
+        elif not rows_differ(self, column_of(self, split.feature), rows):
+            return Gathered(span(scratch.entries, 0, 0), scratch.bins, EVERY_CUT, False, False)
+        if feature.storage == RAW:
+            values = raw_for(self, len(rows))[:, feature.position]
+            return cut_at_random(values, rows, node.seed, split, scratch)
+        return self.count_or_sort(worker, rows, split.feature)
+
+    @inlined
+    def count_or_sort(self: Any, worker: Any, rows: np.ndarray, index: int) -> Gathered:
+        criterion, scratch, feature = (
+            worker.criterion,
+            worker.scratch,
+            self.features[unsigned(index)],
+        )
+        n_codes, is_countable = feature.missing_code + 1, feature.storage == BINNED
+        is_countable &= criterion.scans_bins()
+        if is_countable and _counting_is_cheaper(len(rows), n_codes, criterion.n_channels()):
+            for place in range(len(rows)):
+                code = binned_code(self, rows, place, signed(feature.position))
                 count_row(criterion, signed(rows[place]), scratch.bins, code)
             entries = list_occupied(scratch.bins, criterion.width, n_codes, scratch.entries)
             return Gathered(entries, scratch.bins, EVERY_CUT, True, True)
-        entries = list_rows(self, column_of(self, split.feature), rows, scratch.entries)
+        entries = list_rows(self, column_of(self, index), rows, scratch.entries)
         is_counted = feature.is_categorical
         if is_counted:
             entries = count_levels(criterion, entries, scratch.bins)
@@ -218,6 +231,16 @@ class DenseSource(NamedTuple):
     @inlined
     def mark_sides(self: Any, worker: Any, at: int, split: Any) -> tuple[np.ndarray, bool]:
         return mark_dense_sides(worker, worker.builder.pending[at], split)
+
+
+@inlined
+def _has_list(node: Any, feature: Any) -> bool:
+    return feature.storage == SORTED and not node.is_tiled
+
+
+@inlined
+def _has_bins(node: Any, feature: Any) -> bool:
+    return feature.storage == BINNED and node.histogram != NO_HISTOGRAM
 
 
 @inlined

@@ -26,6 +26,7 @@ from fasttree.growth.state import Builder, Log, Rules, Scratch, Worker
 HISTOGRAM_BYTES = 64 << 20  # for each thread; nodes beyond it count one feature at a time
 SCREENED_ROWS_PER_CODE = 2  # with fewer, screening a node is cheaper than keeping its histogram
 TILE_CELLS = 1 << 18
+FEW_KEPT_ROWS = 4096  # enough where large nodes have lists or histograms, and are not screened
 MIN_SHARED_CELLS = 1 << 18  # of a node whose features are worth dividing among threads
 MAX_SCREEN_SUMS = 256 * PLANE
 LOG_BYTES = 2 << 20
@@ -56,7 +57,7 @@ class Workspace:
         n_levels = features["missing_code"] * features["is_categorical"]
         self.max_levels, self.n_levels = int(n_levels.max()), int(n_levels.sum())
         self.max_codes, self.n_histograms, min_histogram_rows = 1, 0, _HUGE
-        self.bin_starts, self.max_tiled_rows = np.zeros(1, np.int64), 0
+        self.bin_starts, self.max_tiled_rows, self.n_kept_rows = np.zeros(1, np.int64), 0, 0
         self.weight, self.lightest = float(len(self.rows)), 1.0
         if self.weights is not None:
             self.weight, self.lightest = self.weights.sum(), self.weights[self.rows].min()
@@ -69,6 +70,9 @@ class Workspace:
             screens_most = self.screens and objective.n_channels <= MAX_CHANNELS
             if screens_most and encoding.sweeps_all and not limits.max_leaves:
                 self.max_tiled_rows = min(MAX_PAIRED_ROWS, TILE_CELLS // self.n_features)
+            screens_large = limits.draws_thresholds or not encoding.sweeps_all
+            n_screened = len(self.rows) if screens_large else min(len(self.rows), FEW_KEPT_ROWS)
+            self.n_kept_rows = n_screened * self.screens
             min_histogram_rows = self._lay_out_histograms(encoding, limits)
         self.rules = self._make_rules(limits, min_histogram_rows, np.cumsum(n_levels) - n_levels)
 
@@ -238,6 +242,7 @@ class Workspace:
             screen=Screen.allocate(
                 self.n_searched,
                 len(self.rows),
+                self.n_kept_rows,
                 self.objective.n_channels * self.screens,
                 self.rules.draws_thresholds,
             ),

@@ -167,6 +167,15 @@ class Criterion(NamedTuple):
     def has_channel(self: Any, total: float) -> bool:
         return total > 0.0
 
+    @inlined
+    def list_channels(self: Any, totals: np.ndarray) -> int:
+        """Fill `channels` without a branch to guess, and return how many there are."""
+        n_channels = 0
+        for channel in range(len(self.channels)):
+            self.channels[unsigned(n_channels)] = channel
+            n_channels += self.has_channel(totals[channel])
+        return n_channels
+
     @helper
     def enter(self: Any, rows: np.ndarray, summary: np.ndarray, node: Any, scratch: Any) -> None:
         """Make `node` the current one."""
@@ -215,15 +224,14 @@ def enter_sums(criterion: Any, n_rows: int, summary: np.ndarray, node: Any) -> N
     current = criterion.current
     current.n_rows, current.weight = n_rows, node.weight
     current.least_weight = node.weight * 2.0**-53
-    n_channels, terms = 0, 0.0
     for channel in range(len(criterion.total)):
-        total = criterion.total[channel] = summary[TOTAL, channel]
+        criterion.total[channel] = summary[TOTAL, channel]
         criterion.centre[channel] = summary[CENTRE, channel]
-        if criterion.has_channel(total):
-            criterion.channels[n_channels] = channel
-            criterion.means[n_channels] = total / node.weight
-            n_channels += 1
-            terms += criterion.term(total)
+    n_channels, terms = criterion.list_channels(criterion.total), 0.0
+    for index in range(n_channels):
+        total = criterion.total[criterion.channels[index]]
+        criterion.means[index] = total / node.weight
+        terms += criterion.term(total)
     current.n_channels, current.terms, current.centre = n_channels, terms, summary[CENTRE, 0]
     current.baseline = criterion.baseline()
 

@@ -125,12 +125,11 @@ class _Classes:
                     totals[channel] += amount
         for channel in range(len(totals) if fit_lanes else 0):
             totals[channel] = lane_of(lanes, channel)
-        n_present, loss = 0, 0.0
         for channel in range(len(totals)):
             summary[VALUE, channel] = totals[channel] / weight
-            if totals[channel] > 0.0:
-                n_present += 1
-                loss += totals[channel] * self.surprise(totals[channel], weight)
+        n_present, loss = self.list_channels(totals), 0.0
+        for channel in span(self.channels, 0, n_present):
+            loss += totals[channel] * self.surprise(totals[channel], weight)
         conclude(node, weight, loss * self.scale, weight, n_present == self.n_outputs())
 
 

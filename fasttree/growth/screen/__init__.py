@@ -10,4 +10,5 @@ it the tree would be the same, up to ties that rounding settles.
     pairs.py     bounds a few rows, by comparing each with each
     tallies.py   adds more rows into bins
     bounds.py    bounds those bins, and finds the window
+    draws.py     bounds the random splitter's one cut
 """

@@ -27,30 +27,35 @@ def bound_by_draws(
     worker: Any, node: Any, rows: np.ndarray, group: Vector, lanes: int, first: int
 ) -> None:
     """Draw each feature's threshold as its search would, and fill the findings from `first` on."""
-    screen, criterion, best = worker.scratch.screen, worker.criterion, spread(0.0)
+    screen, shares = worker.scratch.screen, spread(0.0)
+    lefts, block_rows = screen.lefts[first // VECTOR_LENGTH], len(screen.block) // VECTOR_LENGTH
     lowest, highest, has_gaps = find_extremes(worker, node, rows, group)
-    shares = spread(0.0)
     for lane in range(count_bits(lanes)):
         share = draw_share(node.seed, int(lane_of(group, lane)))
         shares = where(lane_numbers() == lane, share, shares)
-    thresholds, block_rows = threshold_at(lowest, highest, shares), len(screen.block) >> 3
+    thresholds = threshold_at(lowest, highest, shares)
     for start in range(0, len(rows), block_rows):
         part = span(rows, start, min(start + block_rows, len(rows)))
         if len(rows) > block_rows:
             load_group(worker, node, worker.source.directory, group, part)
         for missing_left in range(1 + has_gaps):
-            sums = screen.lefts[first >> 3, missing_left]
-            _add_left_rows(worker, part, start, thresholds, missing_left, sums)
-    for missing_left in range(1 + has_gaps):
-        sums, gain = screen.lefts[first >> 3, missing_left], spread(0.0)
-        weight, whole = load(sums, WEIGHT), criterion.current.weight
-        for index in range(criterion.n_channels()):
-            left = load(sums, _channel_at(criterion.channels[index]))
-            gain = gain + criterion.gain_bound(left, weight, criterion.means[index], whole)
-        best = larger(best, if_allowed(worker, weight, gain) * criterion.scale)
-    store(screen.lefts[first >> 3, 1], COUNT, load(sums, COUNT))
-    note_bounds(screen.findings, first, best, best)
+            _add_left_rows(worker, part, start, thresholds, missing_left, lefts[missing_left])
+    bound = _bound(worker, lefts[0])
+    if has_gaps:
+        bound = larger(bound, _bound(worker, lefts[1]))
+    else:  # equal counts tell `gather_drawn` to read no further
+        store(lefts[1], COUNT, load(lefts[0], COUNT))
+    note_bounds(screen.findings, first, bound, bound)
     store(screen.findings[THRESHOLD], first, thresholds)
+
+
+@inlined
+def _bound(worker: Any, sums: np.ndarray) -> Vector:
+    criterion, weight, gain = worker.criterion, load(sums, WEIGHT), spread(0.0)
+    for index in range(criterion.n_channels()):
+        left, mean = load(sums, _channel_at(criterion.channels[index])), criterion.means[index]
+        gain = gain + criterion.gain_bound(left, weight, mean, criterion.current.weight)
+    return if_allowed(worker, weight, gain) * criterion.scale
 
 
 @inlined
@@ -69,7 +74,8 @@ def _add_left_rows(
         count, weight, amounts = load(sums, COUNT), load(sums, WEIGHT), load(sums, CHANNELS)
     for index in range(0 if start else criterion.n_channels()):
         store(sums, _channel_at(criterion.channels[index]), amounts)
-    missing, has_one_channel = -np.inf if missing_left else np.nan, len(criterion.total) == 1
+    missing = -np.inf if missing_left else np.nan  # NaN is below no threshold
+    has_one_channel = len(criterion.total) == 1
     for place in range(len(rows)):
         row, values = signed(rows[place]), load(screen.block, place * VECTOR_LENGTH)
         is_left = where(values == values, values, missing) <= thresholds
@@ -97,22 +103,30 @@ def _channel_at(channel: Any) -> int:
 
 @helper
 def gather_drawn(criterion: Any, place: int, split: Any, scratch: Any) -> Gathered:
-    """Return what `cut_at_random` would, as bins. No scan moves the right one, so it is empty."""
-    lefts, lane, bins = scratch.screen.lefts[unsigned(place >> 3)], place & 7, scratch.bins
-    n_left, n_not_right = lefts[0, COUNT + lane], lefts[1, COUNT + lane]
-    for missing_left in range(1 + (n_not_right > n_left)):
-        sums, at = lefts[missing_left], RAW_MISSING_CODE * criterion.width * missing_left
-        bins[at + criterion.sums_at - 1] = sums[WEIGHT + lane] - bins[criterion.sums_at - 1]
-        bins[at] = sums[COUNT + lane] - n_left * missing_left
-        for index in range(criterion.n_channels()):
-            channel = criterion.sums_at + signed(criterion.channels[index])
-            amount = sums[_channel_at(criterion.channels[index]) + lane]
-            bins[unsigned(at + channel)] = amount - bins[unsigned(channel)]
-    entries, n_entries = scratch.entries, 0
-    for code, n_rows in enumerate(
-        (n_left, criterion.current.n_rows - n_not_right, n_not_right - n_left)
-    ):
+    """Return what `cut_at_random` would, as bins. No scan moves the right one, so it stays zero."""
+    lefts, lane = scratch.screen.lefts[unsigned(place // VECTOR_LENGTH)], place % VECTOR_LENGTH
+    bins, entries, missing_at = scratch.bins, scratch.entries, RAW_MISSING_CODE * criterion.width
+    n_left = lefts[0, COUNT + lane]
+    n_missing = lefts[1, COUNT + lane] - n_left
+    _add_lane(criterion, lefts[0], lane, 1.0, bins, 0)
+    if n_missing:
+        _add_lane(criterion, lefts[1], lane, 1.0, bins, missing_at)
+        _add_lane(criterion, lefts[0], lane, -1.0, bins, missing_at)
+    n_right, n_entries = criterion.current.n_rows - n_left - n_missing, 0
+    for code, n_rows in enumerate((n_left, n_right, n_missing)):
         entries[unsigned(n_entries)] = make_entry(code, IS_BIN | code)
         n_entries += n_rows > 0
     split.threshold = scratch.screen.findings[THRESHOLD, unsigned(place)]
     return Gathered(span(entries, 0, n_entries), bins, (0, 1), True, True)
+
+
+@helper
+def _add_lane(
+    criterion: Any, sums: np.ndarray, lane: int, sign: float, bins: np.ndarray, at: int
+) -> None:
+    bins[at] += sign * sums[COUNT + lane]
+    if criterion.weight_mask:
+        bins[at + 1] += sign * sums[WEIGHT + lane]
+    for index in range(criterion.n_channels()):
+        channel = signed(criterion.channels[index])
+        bins[unsigned(at + criterion.sums_at + channel)] += sign * sums[_channel_at(channel) + lane]

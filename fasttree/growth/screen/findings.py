@@ -55,7 +55,9 @@ class Screen(NamedTuple):
     kept_cells: np.ndarray  # the same memory
 
     @classmethod
-    def allocate(cls, n_features: int, n_rows: int, n_channels: int, draws: bool) -> "Screen":
+    def allocate(
+        cls, n_features: int, n_rows: int, n_kept_rows: int, n_channels: int, draws: bool
+    ) -> "Screen":
         """Make room to screen `n_features` at once; with no channels, only for `note_nothing`."""
         n_cells = min(n_rows, RANDOM_BLOCK_ROWS if draws else BLOCK_ROWS) * VECTOR_LENGTH
         n_tallied, n_groups = 0 if draws else n_channels, -(-n_features // VECTOR_LENGTH)
@@ -68,7 +70,7 @@ class Screen(NamedTuple):
             parts.append(memory[:length])
             memory = memory[length:]
         block, tallies, sums, gains, reaches, lefts = parts
-        kept = np.empty((n_rows // VECTOR_LENGTH + 1 if n_channels else 0, 64), np.uint8)
+        kept = np.empty((-(-n_kept_rows // VECTOR_LENGTH), VECTOR_LENGTH**2), np.uint8)
         return cls(
             findings=np.empty((1 + KEPT_LANE, n_features + VECTOR_LENGTH)),
             weights=np.empty(MAX_PAIRED_ROWS),

@@ -102,6 +102,7 @@ def _screen_codes(
         lanes &= bits_of(storages != SORTED)
         are_bytes = worker.source.binned.itemsize == 1 and not bits_of(storages == RANKED)
         is_tallied = are_bytes and len(worker.source.binned[0]) <= MAX_NARROW_COLUMNS
+        is_tallied &= len(rows) * VECTOR_LENGTH <= len(screen.kept_cells)
         if is_tallied:
             tally_codes(worker, rows, lanes, pick(directory, COLUMN, group), highest)
 

@@ -4,11 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttree._instructions import VECTOR_LENGTH, add_pair, span
+from fasttree._instructions import VECTOR_LENGTH, add_pair
 from fasttree._jit import helper, inlined
 from fasttree._vectors import Vector, lane_of, larger, load, spread, store, unzip
 from fasttree.data.entries import signed, unsigned
 from fasttree.growth.codes import fetch_ahead
+from fasttree.growth.histogram import list_occupied
+from fasttree.growth.scan import EVERY_CUT, Gathered
 from fasttree.growth.screen.findings import PLANE
 
 
@@ -84,20 +86,26 @@ def take_tallies(criterion: Any, screen: Any, n_bins: int) -> None:
 
 
 @helper
-def bins_from_sums(criterion: Any, n_codes: int, lane: int, scratch: Any) -> None:
-    """Copy a lane that `tally_codes` kept into `scratch.bins`. Only its rows are left to count."""
+def gather_tallied(criterion: Any, n_codes: int, lane: int, scratch: Any) -> Gathered:
+    """Gather a lane of `tally_codes` as bins. Its sums lack only the numbers of rows.
+
+    Several outputs are not gathered here, as `take_tallies` rounds their weights.
+    """
     screen, bins, counts = scratch.screen, scratch.bins, scratch.digit_counts
     for code in range(n_codes):
         counts[code] = 0
     for place in range(criterion.current.n_rows):
         counts[screen.kept_cells[unsigned(place * VECTOR_LENGTH + lane)]] += 1
     for code in range(n_codes):
-        at, number = code * criterion.width, code + 1 if code + 1 < n_codes else 0
-        sums = span(screen.sums, number * VECTOR_LENGTH + lane, len(screen.sums))
-        bins[unsigned(at + criterion.sums_at - 1)], bins[at] = sums[0], counts[code]
+        number = code + 1 if code + 1 < n_codes else 0
+        at, weight_at = code * criterion.width, number * VECTOR_LENGTH + lane
+        bins[unsigned(at + criterion.sums_at - 1)] = screen.sums[unsigned(weight_at)]
+        bins[unsigned(at)] = counts[code]
         for index in range(criterion.n_channels()):
-            channel = criterion.sums_at + signed(criterion.channels[index])
-            bins[unsigned(at + channel)] = sums[(1 + index) * PLANE]
+            amount = screen.sums[unsigned((1 + index) * PLANE + weight_at)]
+            bins[unsigned(at + criterion.sums_at + signed(criterion.channels[index]))] = amount
+    entries = list_occupied(bins, criterion.width, n_codes, scratch.entries)
+    return Gathered(entries, bins, EVERY_CUT, True, True)
 
 
 @inlined
