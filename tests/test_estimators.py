@@ -3,11 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 from sklearn import tree as sklearn_tree
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import fasttree
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor
+from tests.oracle import assert_same_tree
 
 X = np.array([[0.0, 1], [1, 0], [2, 1], [3, 0]])
 
@@ -128,3 +131,17 @@ def test_a_refit_drops_stale_names_but_not_a_subclasss_attributes():
     model.mean_ = 3
     model.fit(X, [0, 1, 0, 1])
     assert model.mean_ == 3 and not hasattr(model, "feature_names_in_")
+
+
+@pytest.mark.parametrize("splitter", ["best", "hist", "random"])
+@pytest.mark.parametrize("max_features", [1, 4, 20])
+@pytest.mark.parametrize("constant", [0.0, 3.0, np.nan])
+def test_growth_goes_on_when_the_drawn_features_are_constant(splitter, max_features, constant):
+    rng = np.random.default_rng(0)
+    X = np.full((1500, 30), constant)
+    X[:, [7, 29]] = rng.integers(-15, 15, (1500, 2))
+    y = 100 * X[:, 7] + X[:, 29]
+    model = DecisionTreeRegressor(splitter=splitter, max_features=max_features, random_state=0)
+    np.testing.assert_array_equal(model.fit(X, y).predict(X), y)
+    if not np.isnan(constant):
+        assert_same_tree(model.tree_, clone(model).fit(csr_array(X), y).tree_, 1e-9)

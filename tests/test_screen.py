@@ -102,3 +102,22 @@ def test_a_window_beyond_a_features_codes():
     X, signal = make_table(rng, 200, (3, 150) * 10, missing=0.2)
     y, weights = make_targets(TASKS[2], signal, rng), rng.integers(1, 9, size=200) * 1.0
     check(TASKS[2], X, y, weights, {"max_features": 4, "min_samples_leaf": 30})
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_drawn_thresholds_among_many_classes(criterion):
+    task, rng = (criterion, 60, 1), np.random.default_rng(0)
+    X, signal = make_table(rng, 3000, N_VALUES, missing=0.05)
+    y, weights = make_targets(task, signal, rng), make_weights(rng, 3000, "counts")
+    check(task, X, y, weights, {"splitter": "random", "max_features": 5})
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("task", [TASKS[1], TASKS[4]], ids=task_id)
+def test_tallies_that_go_to_the_scan_as_bins(task):
+    """Weights hide the numbers of rows, which the leaf limit and the side for gaps depend on."""
+    rng = np.random.default_rng(0)
+    X, signal = make_table(rng, 900, (2, 3, 5, 60) * 3)
+    X[rng.random(900) < 0.2, ::2] = np.nan
+    parameters = {"max_features": 3, "max_depth": 2, "min_samples_leaf": 150}
+    check(task, X, make_targets(task, signal, rng), make_weights(rng, 900, "real"), parameters)

@@ -99,10 +99,10 @@ VARIANTS = [
 
 _TWENTY = {"n_estimators": 20, "max_features": "sqrt"}
 FORESTS = [Case(label(name), name, _TWENTY, "RandomForest") for name in SETS]
+EXTRA_TREES = [Case(label(name), name, _TWENTY, "ExtraTrees") for name in SETS]
 HUNDRED_TREES = Case("100 trees on 1,000 rows", "classification 1k", family="RandomForest")
 OTHER_FORESTS = [
     Case("regressor, all features", "friedman 40k", {"n_estimators": 20}, "RandomForest"),
-    Case("extra trees", "classification", _TWENTY, "ExtraTrees"),
     HUNDRED_TREES,
 ]
 

@@ -53,6 +53,10 @@ class Forests(_Fit):
     param_names = ["case", "splitter"]
 
 
+class ExtraTrees(_Fit):
+    cases = by_name(cases.EXTRA_TREES)
+
+
 class OtherForests(_Fit):
     cases = by_name(cases.OTHER_FORESTS)
 

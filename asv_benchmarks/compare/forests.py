@@ -60,11 +60,12 @@ def _random_forest(run: Run, case: Case) -> Rows:
 def forests(run: Run) -> Rows:
     for case in run.select(cases.FORESTS):
         yield from _random_forest(run, case)
-    for case in run.select(cases.OTHER_FORESTS):
+    for case in run.select(cases.EXTRA_TREES + cases.OTHER_FORESTS):
         fits = {"fasttree": time_fasttree(case)}
         if run.with_peers:
             fits["scikit-learn"] = time_sklearn(case)
-        tables = {"Other forests' fit": {name: fit[0] for name, fit in fits.items()}}
+        title = "Extra trees' fit" if case in cases.EXTRA_TREES else "Other forests' fit"
+        tables = {title: {name: fit[0] for name, fit in fits.items()}}
         if case is cases.HUNDRED_TREES:
             # One thread, or scikit-learn would be charged for starting a pool.
             tables["Forest one-row predict"] = {

@@ -80,14 +80,6 @@ class Searcher:
             criterion = criterion._replace(extra=readonly(np.zeros(0)))
         self.worker = worker._replace(builder=self.builder, criterion=criterion)
 
-    def may_split(self, node: Node) -> bool:
-        """Judge by what is known before the node is tallied."""
-        return node.n_rows >= self.rules.min_split_rows and node.depth < self.rules.max_depth
-
-    def is_open(self, node: Node) -> bool:
-        is_heavy = node.record.weight >= 2 * self.rules.min_leaf_weight
-        return self.may_split(node) and is_heavy and not node.record.is_pure
-
     def bound(self, siblings: tuple[Node, ...], parent: Node | None) -> None:
         """Hand monotonic bounds down, and clip the values to them."""
         if parent is None or parent.split is None or not self.rules.is_monotonic:

@@ -19,6 +19,7 @@ from fasttree.dask.subtrees import Stock, bundle, graft, grow_subtrees
 from fasttree.dask.survey import Plan, make_plan, merge_digests, survey
 from fasttree.dask.tallies import merge_tallies, recentred
 from fasttree.data.bin_edges import MAX_SAMPLE_ROWS
+from fasttree.growth.builder import is_open, may_split
 from fasttree.growth.histogram import MIN_INHERITED_SHARE
 from fasttree.growth.limits import Limits
 from fasttree.growth.seeds import seed_for_only_child
@@ -79,7 +80,7 @@ class Growth:
         small: list[Node] = []
         level = [root]
         while level:
-            level = [node for node in level if self.searcher.is_open(node)]
+            level = [node for node in level if is_open(self.workspace.rules, node.record)]
             small += [node for node in level if self._is_small(node)]
             parents = []
             for node in level:
@@ -107,7 +108,7 @@ class Growth:
         return node.n_rows <= self.max_subtree_rows
 
     def _needs_histogram(self, node: Node) -> bool:
-        return self.searcher.may_split(node) and not self._is_small(node)
+        return may_split(self.workspace.rules, node.record) and not self._is_small(node)
 
     def _open_children(self, parents: list[Node]) -> None:
         """Count each smaller child, and leave the rest of its parent's histogram to the larger."""
@@ -121,7 +122,7 @@ class Growth:
             larger
             for parent, (smaller, larger) in zip(parents, pairs, strict=True)
             if self._needs_histogram(larger)
-            and self.searcher.is_open(larger)
+            and is_open(self.workspace.rules, larger.record)
             and not self._inherit(larger, parent, smaller)
         ]
         if afresh:

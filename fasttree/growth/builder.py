@@ -96,12 +96,22 @@ def _open_children(worker: Any, log: Any) -> None:
 
 @helper
 def _summarize(worker: Any, side: int, node: Any) -> None:
-    rules, rows = worker.rules, worker.builder.rows[node.start : node.end]
+    rows = worker.builder.rows[node.start : node.end]
     worker.criterion.summarize(rows, worker.builder.summaries[side], node, worker.scratch)
-    is_large = len(rows) >= rules.min_split_rows and node.weight >= 2 * rules.min_leaf_weight
-    node.is_open = is_large and node.depth < rules.max_depth and not node.is_pure
-    node.feature = NO_SPLIT
+    node.is_open, node.feature = is_open(worker.rules, node), NO_SPLIT
     worker.builder.n_candidates[side] = 0
+
+
+@inlined
+def may_split(rules: Any, node: Any) -> bool:
+    """Judge by what is known before a node is summarized."""
+    return node.end - node.start >= rules.min_split_rows and node.depth < rules.max_depth
+
+
+@inlined
+def is_open(rules: Any, node: Any) -> bool:
+    is_heavy = node.weight >= 2 * rules.min_leaf_weight
+    return may_split(rules, node) and is_heavy and not node.is_pure
 
 
 @helper
