@@ -196,3 +196,14 @@ def test_one_heavy_row_does_not_mislead_gini(seed):
     losses = [loss(slice(cut)) + loss(slice(cut, None)) for cut in range(1, 40)]
     tree = make_tree(TASKS[1], max_depth=1).fit(np.arange(40.0)[:, np.newaxis], y, weights).tree_
     assert losses[tree.n_node_samples[1] - 1] - min(losses) < 1e-4
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_poisson_leaf_predicts_zero_after_subtracted_histograms(seed):
+    """Large groups are peeled off. What rounding leaves of their targets is no target."""
+    rng = np.random.default_rng(seed)
+    group = np.repeat(np.arange(9), [70, *(60 * 2 ** np.arange(8))])
+    X = np.column_stack([np.eye(9)[group, 1:], rng.integers(2, size=len(group))])
+    y = np.where(group > 0, 1 + (group + rng.random(len(group))) / 20, 0)
+    y[0] = 0.05
+    assert make_tree(TASKS[6]).fit(X, y).tree_.value.min() > 0

@@ -78,6 +78,8 @@ class Searcher:
         criterion = worker.criterion
         if isinstance(criterion, criteria.Entropy):  # its table ends at the stand-in's weight
             criterion = criterion._replace(extra=readonly(np.zeros(0)))
+        elif isinstance(criterion, criteria.Poisson):  # the stand-in knows no least amount
+            criterion = criterion._replace(extra=0.0)
         self.worker = worker._replace(builder=self.builder, criterion=criterion)
 
     def bound(self, siblings: tuple[Node, ...], parent: Node | None) -> None:

@@ -57,6 +57,8 @@ class Objective:
             y = y + max_classes * np.arange(n_outputs, dtype=np.uint32)
         if self.kind is criteria.Entropy:
             self.scale /= np.log(2)
+        if self.kind is criteria.Poisson:
+            self.least_target = _least_positive(y)
         if self.kind is AbsoluteError:
             lists = np.array(y.T, order="C")
             rank_columns(lists)
@@ -79,6 +81,9 @@ class Objective:
         extra: Any = ()
         if self.kind is criteria.Entropy:
             extra = _entropy_table(self.y_shape[0], weights)
+        elif self.kind is criteria.Poisson:
+            lightest = 1.0 if weights is None else _least_positive(weights)
+            extra = self.least_target * lightest / 2
         elif self.kind is AbsoluteError:
             extra = Medians.allocate(self.y_ranks)
         is_weighted = weights is not None
@@ -95,6 +100,10 @@ class Objective:
             *np.zeros((5, self.n_channels)),
             extra,
         )
+
+
+def _least_positive(numbers: np.ndarray) -> float:
+    return float(np.min(numbers, where=numbers > 0, initial=numbers.max()))
 
 
 def _entropy_table(n_rows: int, weights: np.ndarray | None) -> np.ndarray:

@@ -166,7 +166,11 @@ class SquaredError(SquaredErrors):
 
 
 class Poisson(Divergence, SquaredErrors):
-    """Half the Poisson deviance. Sums are taken about zero."""
+    """Half the Poisson deviance. Sums are taken about zero.
+
+    `extra` is less than any row's positive amount, so a sum below it is only what rounding left,
+    as in a histogram from which much larger sums were subtracted.
+    """
 
     @helper
     def summarize(self: Any, rows: np.ndarray, summary: np.ndarray, node: Any, _: Any) -> None:
@@ -206,8 +210,8 @@ class Poisson(Divergence, SquaredErrors):
             left, total = self.left[output], self.total[output]
             if total > 0.0:
                 right = total - left
-                if min(left, right) <= rounding * total:  # no child may predict zero
-                    return -np.inf, 1.0
+                if min(left, right) <= max(rounding * total, self.extra):
+                    return -np.inf, 1.0  # no child may predict zero
                 gain += left * np.log(left * weight / (total * cursor.weight))
                 gain += right * np.log(right * weight / (total * self.right_weight(cursor)))
         return gain * self.scale, 1.0
