@@ -101,3 +101,16 @@ def test_many_classes_do_not_hide_a_predictive_column(criterion):
     X, model = level[:, np.newaxis], make_tree((criterion, 20, 1), categorical_features=[0])
     assert model.fit(X, level % 20).score(X, level % 20) == 1
     assert model.fit(X, rng.integers(20, size=2000)).get_n_leaves() == 1
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("criterion", ["squared_error", "absolute_error"])
+def test_the_random_splitter_draws_every_division_of_levels(criterion):
+    X, y = pd.DataFrame({"level": list("abcd") * 3}), np.tile([0.0, 1, 2, 9], 3)
+    divisions = set()
+    for seed in range(80):
+        model = DecisionTreeRegressor(criterion=criterion, splitter="random", random_state=seed)
+        leaves = model.set_params(max_depth=1).fit(X, y).apply(X[:4])
+        divisions.add(tuple(leaves == leaves[0]))
+    assert len(divisions) == 2**3 - 1
+    assert (True,) * 4 not in divisions

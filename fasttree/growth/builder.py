@@ -38,7 +38,8 @@ def advance(
             _open_children(worker, log)
         if steps & SEARCH and _any_open(builder):
             worker.source.follow_split(worker, first, last)
-        for side in range(builder.progress.n_children):  # each while its rows are in cache
+        # A child is committed before the next search overwrites the codes that its screen kept.
+        for side in range(builder.progress.n_children):
             if steps & SEARCH and builder.pending[builder.children[side]].is_open:
                 search_node(worker, side, first, last)
             if steps & COMMIT:

@@ -16,7 +16,7 @@ from fasttree.growth.partition import partition
 from fasttree.growth.random_cut import cut_at_random
 from fasttree.growth.scan import EVERY_CUT, Gathered, is_constant
 from fasttree.growth.screen.draws import gather_drawn
-from fasttree.growth.screen.findings import HIGH, KEPT_LANE, NOT_FOUND, NOT_KEPT
+from fasttree.growth.screen.findings import HIGH, KEPT_LANE, NOT_KEPT, NOT_SCREENED
 from fasttree.growth.screen.groups import make_tile
 from fasttree.growth.screen.plan import screen_dense
 from fasttree.growth.screen.tallies import gather_tallied
@@ -156,10 +156,11 @@ class DenseSource(NamedTuple):
         return Gathered(entries, bins, EVERY_CUT, True, False)
 
     @inlined
-    def gather(self: Any, worker: Any, at: int, split: Any, found_at: int) -> Gathered:
+    def gather(self: Any, worker: Any, at: int, split: Any, screened_at: int) -> Gathered:
         """Put a node's rows or bins in order of `split.feature`, the cheapest way there is.
 
-        `found_at` is the place of the screen's findings, if only the cuts near its estimate matter.
+        `screened_at` is the place of the screen's findings, if they may be used. Cuts that gain
+        much less than its estimate can then be left out.
         """
         criterion, scratch, findings = (
             worker.criterion,
@@ -170,16 +171,16 @@ class DenseSource(NamedTuple):
         if _has_list(node, feature) or _has_bins(node, feature):
             return self.look_up(worker, at, feature)
         rows, n_codes = span(worker.builder.rows, node.start, node.end), feature.missing_code + 1
-        if found_at != NOT_FOUND:
-            split.kept_lane = int(findings[KEPT_LANE, unsigned(found_at)])
+        if screened_at != NOT_SCREENED:
+            split.kept_lane = int(findings[KEPT_LANE, unsigned(screened_at)])
             if feature.storage == RAW:
-                return gather_drawn(criterion, found_at, split, scratch)
+                return gather_drawn(criterion, screened_at, split, scratch)
             is_binned, is_kept = feature.storage == BINNED, split.kept_lane != NOT_KEPT
             if is_binned and is_kept and criterion.n_outputs() == 1:
                 return gather_tallied(criterion, n_codes, split.kept_lane, scratch)
             is_crowded = is_binned and len(rows) >= WINDOW_ROWS_PER_CODE * n_codes
-            if findings[HIGH, unsigned(found_at)] < np.inf and not is_crowded:
-                return gather_window(self, rows, split, found_at, scratch)
+            if findings[HIGH, unsigned(screened_at)] < np.inf and not is_crowded:
+                return gather_window(self, rows, split, screened_at, scratch)
         elif not rows_differ(self, column_of(self, split.feature), rows):
             return Gathered(span(scratch.entries, 0, 0), scratch.bins, EVERY_CUT, False, False)
         if feature.storage == RAW:

@@ -7,13 +7,13 @@ import numpy as np
 from fasttree._instructions import either, span
 from fasttree._jit import helper, inlined
 from fasttree.data.entries import code_of, signed, unsigned
-from fasttree.growth.categorical import chance_share, keep_ordering, order_levels
+from fasttree.growth.categorical import DRAWN, chance_share, keep_ordering, order_levels
 from fasttree.growth.histogram import clear_bins
 from fasttree.growth.scan import Gathered, is_constant, scan
 from fasttree.growth.screen.findings import (
     BOUND,
-    NOT_FOUND,
     NOT_KEPT,
+    NOT_SCREENED,
     TARGET,
     guess_from,
     most_promising,
@@ -21,7 +21,7 @@ from fasttree.growth.screen.findings import (
 )
 from fasttree.growth.seeds import DRAW, PRIORITY, hashed
 
-# In a node of this many rows, a bound is raised beyond any doubt about its rounding.
+# From this many rows on, and where threads share, a bound is raised beyond doubt of its rounding.
 MIN_SLACK_ROWS, SLACK = 64, 2.0**-10
 
 
@@ -124,9 +124,9 @@ def _search_features(worker: Any, side: int, features: np.ndarray, first: int) -
 
 @inlined
 def _may_be_shared(worker: Any) -> bool:
-    """Tell whether threads might divide this node's features among them.
+    """Tell whether threads might divide the features of the node being expanded among them.
 
-    If so it takes no short cut whose last bit depends on which features are searched together.
+    If so, its children take no short cut whose last bit depends on the features beside it.
     """
     progress = worker.builder.progress
     return progress.end - progress.start > worker.rules.max_unshared_rows
@@ -143,9 +143,9 @@ def _try_feature(
     at = worker.builder.children[side]
     node = worker.builder.pending[at]
     while True:
-        found_at = place if guess > 0 and not _may_be_shared(worker) else NOT_FOUND
+        screened_at = place if guess > 0 and not _may_be_shared(worker) else NOT_SCREENED
         split.threshold, split.merit, split.kept_lane = np.nan, -np.inf, NOT_KEPT
-        gathered = worker.source.gather(worker, at, split, found_at)
+        gathered = worker.source.gather(worker, at, split, screened_at)
         varies, least = not is_constant(gathered.entries), max(bar, guess) if guess > 0 else bar
         is_found = varies and _search_feature(worker, side, gathered, least, split)
         if gathered.is_borrowed:
@@ -161,26 +161,27 @@ def _search_feature(worker: Any, side: int, gathered: Gathered, bar: float, spli
     """Fill `split` and return True if this feature's merit can exceed `bar`."""
     node, criterion = worker.builder.pending[worker.builder.children[side]], worker.criterion
     feature, n_rows = worker.source.features[split.feature], criterion.current.n_rows
-    share, reachable, n_orderings, is_found = 0.0, 0.0, 1, False
+    share, first_ordering, n_orderings, is_found = 0.0, 0, 1, False
     if feature.is_categorical:
         share = chance_share(n_rows, len(gathered.entries), feature.missing_code)
-        if share > 0.0:
-            reachable = criterion.reachable_share() * node.loss
-            bar = max(bar, node.tolerance) + share * reachable
-        n_orderings = criterion.n_orderings() if share < 1.0 else 0
-    for ordering in range(n_orderings):
+        first_ordering = DRAWN if worker.rules.draws_thresholds else 0
+        is_searched = share < 1.0 and (share > 0.0 or first_ordering == 0)
+        n_orderings = criterion.n_orderings() if is_searched else 0
+    reachable = criterion.reachable_share() * node.loss if share > 0.0 else 0.0
+    for ordering in range(first_ordering, n_orderings):
         ordered = gathered
         if feature.is_categorical:
             ordered = order_levels(worker, node, gathered, ordering, split)
+        if ordering == 0 and share > 0.0:
+            bar = max(bar, node.tolerance) + share * reachable
         if scan(worker, node, ordered, bar, split):
             is_found = True
+            split.merit = split.gain - (ordering != DRAWN) * share * max(reachable, split.gain)
             if feature.is_categorical:
                 keep_ordering(worker, side, split)
                 bar = (np.floor(split.gain / node.tolerance + 0.5) + 0.5) * node.tolerance
-    if is_found:
-        split.merit = split.gain - share * max(reachable, split.gain)
-        if worker.rules.by_ratio:
-            split.merit = _gain_ratio(node, n_rows, gathered, split)
+    if is_found and worker.rules.by_ratio:
+        split.merit = _gain_ratio(node, n_rows, gathered, split)
     return is_found
 
 

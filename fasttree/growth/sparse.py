@@ -130,7 +130,7 @@ class SparseSource(NamedTuple):
         return 0 < n_stored < node.end - node.start and code != self.zero_code
 
     @inlined
-    def gather(self: Any, worker: Any, at: int, split: Any, found_at: int) -> Gathered:
+    def gather(self: Any, worker: Any, at: int, split: Any, screened_at: int) -> Gathered:
         node, scratch = worker.builder.pending[unsigned(at)], worker.scratch
         entries, n_entries = scratch.entries, 0
         for entry in self.column(split.feature):

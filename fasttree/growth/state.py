@@ -46,7 +46,7 @@ SPLIT = record(
     left_weight="f8",
     has_missing="i8",
     missing_left="i8",
-    kept_lane="i8",  # where the screen kept this feature's codes, or NOT_KEPT
+    kept_lane="i8",  # of `Screen.kept`, until the next search; or NOT_KEPT
     n_levels="i8",  # in the node; the first `code_of(lower) + 1` in their ordering go left
 )
 

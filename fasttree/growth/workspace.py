@@ -28,7 +28,7 @@ SCREENED_ROWS_PER_CODE = 2  # with fewer, screening a node is cheaper than keepi
 TILE_CELLS = 1 << 18
 FEW_KEPT_ROWS = 4096  # enough where large nodes have lists or histograms, and are not screened
 MIN_SHARED_CELLS = 1 << 18  # of a node whose features are worth dividing among threads
-MAX_SCREEN_SUMS = 256 * PLANE
+MAX_SCREEN_SUMS = 256 * PLANE  # limits its working space where classes are many
 LOG_BYTES = 2 << 20
 _HUGE = 1 << 62
 _NO_LISTS = np.zeros((0, 0), np.int64)
@@ -159,10 +159,11 @@ class Workspace:
         return 4 + max(n_searched - n_counted, 0) + n_counted // 4
 
     def _max_unshared_rows(self) -> int:
-        """Return the size above which searching a node's features apart pays, and changes nothing.
+        """Return the size above which threads may search a node's features apart.
 
-        It never does if they are drawn; nor if some weights vanish in the rounding of others, for a
-        gain can then exceed the bounds by which one feature's result cuts another's search short.
+        That must give what one search does. It would not under `max_features`; nor if some weights
+        vanish in the rounding of others, for a gain can then exceed the bounds by which one
+        feature's result cuts another's search short.
         """
         if self.n_searched < self.n_features or self.lightest <= 2.0**-44 * self.weight:
             return _HUGE

@@ -24,7 +24,7 @@ STEPS_PER_ROUND = 4  # finished lanes are dropped between rounds
 STEPS_PER_SPAN = 1 << 22  # of rows times trees; Ctrl-C is noticed between spans
 FEW_LANES = 512  # so few are not worth a look at threads or tiles
 BLOCK_BYTES, MIN_BLOCK_ROWS = 1 << 18, 32  # these rows stay in cache while every tree reads them
-CACHED_VALUES = 1 << 18
+CACHED_VALUES = 1 << 18  # so few stay in cache, and need no fetching
 FEW_COLUMNS = 16  # of values; so few are added a column at a time, with many rows in flight
 
 # Eight nodes to a cache line. A value below `bound` goes left, to the next node, as numbering is
@@ -228,7 +228,7 @@ def _descend(
             nodes[kept], rows[kept], homes[kept] = node, rows[lane], homes[lane]
             is_moving = routes.steps[node].code != 0
             n_left += is_moving
-            if values.size > CACHED_VALUES:  # a leaf's load while other lanes descend
+            if values.size > CACHED_VALUES:  # fetch a leaf's values while others descend
                 value = values[np.uint64(either(is_moving, 0, node))]
                 prefetch(value, 0)
                 prefetch(value, len(value) - 1)

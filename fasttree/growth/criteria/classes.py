@@ -109,7 +109,7 @@ class _Classes:
 
     @helper
     def summarize(self: Any, rows: np.ndarray, summary: np.ndarray, node: Any, _: Any) -> None:
-        """Fill `summary` and the node's weight, loss, tolerance and purity."""
+        """Fill `summary` and the node's weight, loss, tolerance and purity. Spoils `channels`."""
         totals = summary[TOTAL]
         for channel in range(len(totals)):
             totals[channel] = summary[CENTRE, channel] = 0.0

@@ -1,7 +1,7 @@
 """The random splitter's screen. A feature has one cut, so it needs just the sums on its left.
 
-`screen.lefts` holds them for every group: once with missing values on the right, and once with them
-on the left. Each is a vector of row counts, one of weights, and one for each channel.
+`screen.lefts` holds them for every group: once with missing values on the right and, if there are
+any, once with them on the left. Each is a vector of row counts, one of weights and one a channel.
 """
 
 from typing import Any

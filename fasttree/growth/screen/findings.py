@@ -28,10 +28,10 @@ TARGET = 2  # the estimate that the window was drawn for; 0 for none
 LOW, GAP_LOW, GAP_HIGH, HIGH = range(3, 7)
 THRESHOLD = 7  # the random splitter's
 KEPT_LANE = 8  # the lane of `Screen.kept` that holds its codes
-NOT_FOUND = NOT_KEPT = -1  # in place of a column of `findings`, and of a lane
+NOT_SCREENED = NOT_KEPT = -1  # in place of a column of `findings`, and of a lane
 
 BLOCK_ROWS = 256  # a larger node is read a block at a time, and by rough codes
-RANDOM_BLOCK_ROWS = 1 << 15  # the random splitter passes twice, so it keeps more
+RANDOM_BLOCK_ROWS = 1 << 15  # the random splitter passes twice, so it loads more at once
 MAX_PAIRED_ROWS = 64
 MAX_BINS = 256
 MAX_CHANNELS = 24  # in a node: a bound costs more with each class, and a scan does not
@@ -39,7 +39,7 @@ PLANE = (2 + MAX_BINS) * VECTOR_LENGTH  # a vector for each bin; bin 0 is for mi
 
 
 class Screen(NamedTuple):
-    """One thread's arrays. From `block` on they hold vectors, with a lane for each feature."""
+    """One thread's arrays. From `block` on they have a lane for each feature of a group."""
 
     findings: np.ndarray
     weights: np.ndarray  # these two by place in a node of few rows
