@@ -89,6 +89,8 @@ def test_gaps_become_nan_and_infinity_stays(check, X):
         ([[1, 2, 3], [1]], ValueError, "inhomogeneous"),
         ([[1, "ant", 2]], ValueError, "Column 1 .*'ant'.*categorical_features"),
         ([[1, {}, 2]], (TypeError, ValueError), "Column 1 .*holds dict objects"),
+        ({"a": 1, "b": 2, "c": 3}, TypeError, r"not dicts.*DataFrame\(\[row\]\)"),
+        ([{"a": 1, "b": 2, "c": 3}], TypeError, "not dicts"),
         (np.broadcast_to(0.0, (2**31 - 1, 3)), ValueError, "maximum of 1073741824"),
         (np.broadcast_to(np.float16(0), (3, 2**29 + 1)), ValueError, "maximum of 536870912"),
         (sparse.coo_array((3, 2**40)), ValueError, "maximum of 536870912"),

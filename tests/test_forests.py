@@ -1,4 +1,6 @@
+import copy
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -90,3 +92,62 @@ def test_a_warm_start_equals_one_fit_and_refuses_other_classes():
     np.testing.assert_array_equal(forest.predict_proba(X), cold.predict_proba(X))
     with pytest.raises(ValueError, match="warm_start needs"):
         forest.set_params(n_estimators=9).fit(X, y + 1)
+
+
+def warm_start(first, second, y, **parameters):
+    forest = RandomForestRegressor(5, warm_start=True, random_state=0, **parameters).fit(first, y)
+    return forest.set_params(n_estimators=6).fit(second, y)
+
+
+def test_a_warm_start_refuses_a_column_of_another_kind():
+    dates = pd.DataFrame({"day": pd.date_range("2020", periods=60)})
+    with pytest.raises(ValueError, match="another kind or other levels in column 'day'"):
+        warm_start(dates, dates.astype("int64") / 1e6, np.arange(60.0))
+
+
+@pytest.mark.parametrize("later", [1.0, np.nan])
+def test_a_warm_start_remembers_gaps_and_columns(later):
+    X = pd.DataFrame({"a": np.tile([np.nan, 0, 1], 40), "b": 0.0})
+    y = np.tile([9.0, 0, 3], 40)
+    forest = warm_start(X, X.assign(a=later), y, handle_unknown="error")
+    last = forest.estimators_[-1].predict(X)
+    np.testing.assert_allclose(forest.predict(X), (5 * y + last) / 6)
+
+
+def test_trees_from_another_forest(tmp_path):
+    def fit(levels):
+        X = pd.DataFrame({"level": list(levels) * 50})
+        return RandomForestRegressor(4, random_state=0).fit(X, (X["level"] == "c") * 1.0)
+
+    forest, X = fit("abc"), pd.DataFrame({"level": ["b", "c"]})
+    forest.estimators_ += fit("cba").estimators_
+    assert forest.predict(X).tolist() == [0, 1]
+    forest.estimators_ += fit("bc").estimators_
+    uses = forest.predict, partial(fasttree.explain, forest)
+    for use in (*uses, lambda _: fasttree.save(forest, tmp_path / "model")):
+        with pytest.raises(ValueError, match="other levels in column 'level'"):
+            use(X)
+
+
+def test_edited_values_reach_each_forest_that_has_the_tree():
+    X, y = make_friedman1(100, random_state=0)
+    whole = RandomForestRegressor(4, random_state=0).fit(X, y)
+    part = copy.copy(whole)
+    part.estimators_ = whole.estimators_[:2]
+    assert (whole.predict(X) != part.predict(X)).any()
+    for member in whole:
+        member.tree_.value[:] = 7
+    assert set(whole.predict(X)) == set(part.predict(X)) == {7}
+
+
+def test_extra_trees_gain_as_much_from_categories_as_from_their_codes():
+    rng = np.random.default_rng(0)
+    codes = pd.DataFrame(rng.integers(8, size=(3000, 5))).add_prefix("c")
+    y = sum(rng.normal(size=8)[codes[name]] for name in codes) + rng.normal(size=3000)
+    ours, theirs = (
+        library.ExtraTreesRegressor(30, random_state=0)
+        .fit(X[:2000], y[:2000])
+        .score(X[2000:], y[2000:])
+        for library, X in [(fasttree, codes.astype("category")), (ensemble, codes)]
+    )
+    assert ours > theirs - 0.005

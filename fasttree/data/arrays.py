@@ -1,5 +1,6 @@
 """Checks on X where it is an array, a nested list or a sparse matrix."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,11 @@ def read_dense(X: Any, has_labels: bool, owner: str) -> np.ndarray:
     """
     if is_ready(X):
         return X
+    if isinstance(X[0] if isinstance(X, list | tuple) and X else X, Mapping):
+        raise TypeError(
+            f"{owner} takes a frame or an array, not dicts. Pass pandas.DataFrame([row]) for one "
+            "row, or pandas.DataFrame(X) for several."
+        )
     check_size(getattr(X, "shape", ()), owner)
     array = check_array(X, dtype=None, ensure_all_finite=False, estimator=owner, input_name="X")
     if isinstance(X, list | tuple) and (has_labels or array.dtype.kind in "SU"):

@@ -66,7 +66,8 @@ def open_array(array: np.ndarray, labelled: Container[int]) -> Source:
         except ValueError as error:
             raise ValueError(
                 f"Column {index} of X: {error}. To split on its labels, list the column in "
-                "categorical_features at fit, or pass a data frame."
+                "categorical_features at fit, or pass a data frame. In a pipeline, "
+                'set_output(transform="pandas") keeps a frame from becoming an array.'
             ) from None
         return TypedCells(coded.spread(numbers))
 

@@ -115,6 +115,10 @@ def _encode_objects(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def read_sample_weight(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     if sample_weight is None:
         return None
+    if isinstance(sample_weight, str):
+        raise TypeError(
+            f"sample_weight takes a weight for each row, not the name {sample_weight!r}."
+        )
     if isinstance(sample_weight, int | float | np.number):
         sample_weight = np.full(n_rows, sample_weight)
     weights = check_array(

@@ -162,6 +162,11 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
         if targets.n_classes[0] > 2:
             raise ValueError(f"{refusal} multiclass classification")
         directions = np.asarray(self.monotonic_cst)
+        if directions.ndim == 0:
+            kind = type(self.monotonic_cst).__name__
+            raise ValueError(
+                f"monotonic_cst must list a direction for each feature, not be a {kind}."
+            )
         if directions.shape != (schema.n_features,):
             raise ValueError(
                 f"monotonic_cst has shape {'x'.join(map(str, directions.shape))} but the input "

@@ -29,15 +29,20 @@ class _Packed(NamedTuple):
     trees: list[Tree]
     router: Router
     values: np.ndarray
+    is_stale: list[bool]  # not empty once some tree is a view of a later pack
 
     @classmethod
     def of(cls, trees: list[Tree]) -> "_Packed":
         router, values = Router(trees), np.concatenate([tree.value for tree in trees])
+        is_stale: list[bool] = []
+        for tree in trees:
+            vars(tree).pop("pack_is_stale", []).append(True)
         for tree, root in zip(trees, router.routes.roots.tolist(), strict=True):
             nodes = slice(root, root + tree.node_count)
             tree.value, tree.threshold = values[nodes], router.routes.threshold[nodes]
             vars(tree).pop("router", None)  # it would keep the old thresholds alive
-        return cls(trees, router, values)
+            vars(tree)["pack_is_stale"] = is_stale
+        return cls(trees, router, values, is_stale)
 
 
 class BaseForest(MetaEstimatorMixin, BaseModel):
@@ -98,16 +103,23 @@ class BaseForest(MetaEstimatorMixin, BaseModel):
                 "warm_start: they follow the classes of each fit's own data."
             )
             warnings.warn(message, stacklevel=4)
-        if kept and _meaning(self._describe(data.schema, data.targets)) != _meaning(vars(self)):
-            raise ValueError(
-                "warm_start needs the columns, levels and classes of the earlier fit, or its trees "
-                "would be misread. Fit anew with warm_start=False."
-            )
+        if kept:
+            described = self._describe_fit(data, kept)
+            is_renamed = data.schema.names != self.schema_.names
+            if conflict := "other columns" if is_renamed else _conflict(described, vars(self)):
+                raise ValueError(
+                    "warm_start needs the columns, levels and classes of the earlier fit, which "
+                    f"had {conflict}; its trees would be misread. Fit anew with warm_start=False."
+                )
         return kept
+
+    def _describe_fit(self, data: TrainingData, kept: list) -> dict[str, Any]:
+        schema = data.schema.remembering(kept[-1].schema_) if kept else data.schema
+        return self._describe(schema, data.targets)
 
     def _draw_seeds(self) -> list[int]:
         generator = check_random_state(self.random_state)
-        return generator.randint(2**31 - 1, size=self.n_estimators).tolist()
+        return generator.randint(2**31 - 1, size=int(self.n_estimators)).tolist()
 
     def _grow(self, data: TrainingData, bagging: Bagging, seeds: list[int]) -> list[Tree]:
         limits = self._limits(data.schema, data.targets, bagging.n_rows)
@@ -140,7 +152,7 @@ class BaseForest(MetaEstimatorMixin, BaseModel):
     def _finish(
         self, data: TrainingData, bagging: Bagging, kept: list, seeds: list[int], trees: list[Tree]
     ) -> Self:
-        attributes = self._describe(data.schema, data.targets)
+        attributes = self._describe_fit(data, kept)
         template = self.estimator
         estimators = list(kept)
         for seed, tree in zip(seeds, trees, strict=True):
@@ -193,13 +205,24 @@ class BaseForest(MetaEstimatorMixin, BaseModel):
             truth, predicted = truth[:, 0], predicted[:, 0]
         return score(truth, predicted) if len(truth) else np.nan
 
+    def _check_members(self) -> None:
+        """Refuse trees that the user has added to `estimators_` from a fit on unlike data."""
+        one_of_each_fit = {id(member.schema_): member for member in self.estimators_}
+        for member in one_of_each_fit.values():
+            if conflict := _conflict(vars(self), vars(member)):
+                raise ValueError(
+                    f"estimators_ holds a tree that was fitted with {conflict}, which this forest "
+                    "would misread. Fit on all the rows, or average the forests' predictions."
+                )
+
     def _packed(self) -> _Packed:
-        """Pack the trees once, and again if the user has changed `estimators_`."""
+        """Pack the trees once; again if `estimators_` has changed or another forest packed them."""
         if not hasattr(self, "estimators_"):
             check_is_fitted(self)
         trees = [estimator.tree_ for estimator in self.estimators_]
         cache = self._packed_
-        if not cache or cache[0].trees != trees:
+        if not cache or cache[0].trees != trees or cache[0].is_stale:
+            self._check_members()
             cache[:] = [_Packed.of(trees)]
         return cache[0]
 
@@ -211,7 +234,7 @@ class BaseForest(MetaEstimatorMixin, BaseModel):
         super()._set_fitted(attributes | {"_packed_": []})  # filled by the first prediction
 
     def _values(self, X: Any) -> np.ndarray:
-        _, router, values = self._packed()
+        _, router, values, _ = self._packed()
         table = self._read(X, router.features)
         means = router.average(table, values.reshape(len(values), -1), self.n_jobs)
         return means.reshape(-1, *values.shape[1:])
@@ -257,9 +280,14 @@ class BaseForest(MetaEstimatorMixin, BaseModel):
         return iter(self.estimators_)
 
 
-def _meaning(attributes: Mapping[str, Any]) -> tuple:
-    """Return what a tree's features, levels and class positions stand for."""
-    schema, classes = attributes["schema_"], attributes.get("classes_", [])
-    levels = {at: column.levels for at, column in schema.columns.items() if column.levels}
-    labels = [np.asarray(part).tolist() for part in classes]
-    return schema.n_features, schema.names, levels, attributes["n_outputs_"], labels
+def _conflict(forest: Mapping[str, Any], other: Mapping[str, Any]) -> str | None:
+    """Given fitted attributes, say why the forest would misread the other's trees, if it would."""
+    ours, theirs = (
+        (each["n_outputs_"], [np.asarray(part).tolist() for part in each.get("classes_", [])])
+        for each in (forest, other)
+    )
+    return (
+        "other classes or outputs"
+        if ours != theirs
+        else forest["schema_"].conflict(other["schema_"])
+    )

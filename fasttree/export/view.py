@@ -152,6 +152,8 @@ def check_model(model: Any) -> None:
     if not hasattr(model, "schema_"):
         kind = type(model)
         raise TypeError(f"Expected a fasttree estimator, got {kind.__module__}.{kind.__name__}.")
+    if hasattr(model, "estimators_"):
+        model._check_members()
 
 
 def check_counts(**counts: int | None) -> None:

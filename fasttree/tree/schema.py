@@ -1,7 +1,7 @@
 """What the numbers in a `Tree` mean: one `Column` for each feature."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from math import nan
 from typing import Any, Literal
@@ -46,6 +46,12 @@ class Column:
     def level_types(self) -> frozenset[type]:
         return frozenset(map(type, self.levels))
 
+    @property
+    def coding(self) -> tuple:
+        """Two columns that agree in this give each cell the same number."""
+        kind = {"boolean": "number", "date": "timestamp"}.get(self.kind, self.kind)
+        return kind, self.levels, self.time_zone is None
+
 
 _NUMBER = Column()
 EMPTY = Column("ordered")  # all missing at fit, so of no known kind and read by no split
@@ -78,6 +84,28 @@ class Schema:
     def had_missing(self, feature: int) -> bool:
         """Tell whether a feature may have had gaps at fit, so that readers need to see them."""
         return self.column(feature).had_missing if self.gaps is None else feature in self.gaps
+
+    def conflict(self, other: "Schema") -> str | None:
+        """Say why trees fitted on `other` would misread this schema's numbers, if they would."""
+        is_renamed = self.names and other.names and self.names != other.names
+        if is_renamed or self.n_features != other.n_features:
+            return "other columns"
+        for feature in sorted({*self.columns, *other.columns}):
+            theirs = other.column(feature)
+            if theirs != EMPTY and theirs.coding != self.column(feature).coding:
+                name = self.names[feature] if self.names else feature
+                return f"another kind or other levels in column {name!r}"
+        return None
+
+    def remembering(self, earlier: "Schema") -> "Schema":
+        """Add what an earlier fit saw: its gaps, and the columns that are empty now."""
+        columns = dict(self.columns)
+        for feature, column in self.columns.items():
+            known = earlier.column(feature) if column == EMPTY else column
+            had_missing = column.had_missing or earlier.had_missing(feature)
+            columns[feature] = replace(known, had_missing=had_missing)
+        gaps = None if self.gaps is None else tuple(sorted({*self.gaps, *(earlier.gaps or ())}))
+        return replace(self, columns=columns, gaps=gaps)
 
     def category_sizes(self) -> dict[int, int]:
         """Map each feature that splits into sets to its number of levels."""
