@@ -64,6 +64,8 @@ class Criterion(NamedTuple):
     after_run: np.ndarray  # what `left` will be after the run that was last measured
     extra: Any  # a criterion's own arrays
 
+    has_one_channel = False  # type: ignore[misc]
+
     @inlined
     def n_outputs(self: Any) -> int:
         return 1 if len(self.y_shape) == 1 else self.y_shape[len(self.y_shape) - 1]

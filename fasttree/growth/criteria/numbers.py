@@ -115,6 +115,8 @@ class SquaredError(SquaredErrors):
     is the opposite, so the gain needs nothing else.
     """
 
+    has_one_channel = True
+
     @inlined
     def baseline(self: Any) -> float:
         return self.total[0] / self.current.weight  # the mean's distance from the centre

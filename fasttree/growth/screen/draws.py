@@ -10,14 +10,24 @@ import numpy as np
 
 from fasttree._instructions import VECTOR_LENGTH, count_bits, span
 from fasttree._jit import helper, inlined
-from fasttree._vectors import Vector, lane_numbers, lane_of, larger, load, spread, store, where
+from fasttree._vectors import (
+    Vector,
+    bits_of,
+    lane_numbers,
+    lane_of,
+    larger,
+    load,
+    spread,
+    store,
+    where,
+)
 from fasttree.data.entries import IS_BIN, make_entry, signed, unsigned
 from fasttree.data.storage import RAW_MISSING_CODE
 from fasttree.growth.random_cut import draw_share, threshold_at
 from fasttree.growth.scan import Gathered
 from fasttree.growth.screen.bounds import if_allowed
 from fasttree.growth.screen.findings import THRESHOLD, note_bounds
-from fasttree.growth.screen.groups import find_extremes, load_group
+from fasttree.growth.screen.groups import find_extremes, load_group, put_missing_first
 
 COUNT, WEIGHT, CHANNELS = range(0, 3 * VECTOR_LENGTH, VECTOR_LENGTH)
 
@@ -25,11 +35,15 @@ COUNT, WEIGHT, CHANNELS = range(0, 3 * VECTOR_LENGTH, VECTOR_LENGTH)
 @helper
 def bound_by_draws(
     worker: Any, node: Any, rows: np.ndarray, group: Vector, lanes: int, first: int
-) -> None:
-    """Draw each feature's threshold as its search would, and fill the findings from `first` on."""
+) -> bool:
+    """Draw each feature's threshold as its search would, and fill the findings from `first` on.
+
+    Tell whether the rows' codes were kept: those of missing values are not.
+    """
     screen, shares = worker.scratch.screen, spread(0.0)
     lefts, block_rows = screen.lefts[first // VECTOR_LENGTH], len(screen.block) // VECTOR_LENGTH
-    lowest, highest, has_gaps = find_extremes(worker, node, rows, group)
+    lowest, highest, checksum = find_extremes(worker, node, rows, group)
+    has_gaps = bits_of(checksum != checksum) != 0
     for lane in range(count_bits(lanes)):
         share = draw_share(node.seed, int(lane_of(group, lane)))
         shares = where(lane_numbers() == lane, share, shares)
@@ -39,7 +53,9 @@ def bound_by_draws(
         if len(rows) > block_rows:
             load_group(worker, node, worker.source.directory, group, part)
         for missing_left in range(1 + has_gaps):
-            _add_left_rows(worker, part, start, thresholds, missing_left, lefts[missing_left])
+            if missing_left:
+                put_missing_first(screen.block, len(part))
+            _add_left_rows(worker, part, start, thresholds, lefts[missing_left])
     bound = _bound(worker, lefts[0])
     if has_gaps:
         bound = larger(bound, _bound(worker, lefts[1]))
@@ -47,6 +63,7 @@ def bound_by_draws(
         store(lefts[1], COUNT, load(lefts[0], COUNT))
     note_bounds(screen.findings, first, bound, bound)
     store(screen.findings[THRESHOLD], first, thresholds)
+    return not has_gaps
 
 
 @inlined
@@ -60,12 +77,7 @@ def _bound(worker: Any, sums: np.ndarray) -> Vector:
 
 @inlined
 def _add_left_rows(
-    worker: Any,
-    rows: np.ndarray,
-    start: int,
-    thresholds: Vector,
-    missing_left: int,
-    sums: np.ndarray,
+    worker: Any, rows: np.ndarray, start: int, thresholds: Vector, sums: np.ndarray
 ) -> None:
     """Add the loaded `rows`, which are the node's from `start` on, and keep their codes."""
     screen, criterion = worker.scratch.screen, worker.criterion
@@ -74,25 +86,21 @@ def _add_left_rows(
         count, weight, amounts = load(sums, COUNT), load(sums, WEIGHT), load(sums, CHANNELS)
     for index in range(0 if start else criterion.n_channels()):
         store(sums, _channel_at(criterion.channels[index]), amounts)
-    missing = -np.inf if missing_left else np.nan  # NaN is below no threshold
-    has_one_channel = len(criterion.total) == 1
     for place in range(len(rows)):
-        row, values = signed(rows[place]), load(screen.block, place * VECTOR_LENGTH)
-        is_left = where(values == values, values, missing) <= thresholds
-        codes = where(values <= thresholds, 0.0, where(values == values, 1.0, RAW_MISSING_CODE))
-        store(screen.kept_cells, (start + place) * VECTOR_LENGTH, codes)
+        row, is_left = signed(rows[place]), load(screen.block, place * VECTOR_LENGTH) <= thresholds
+        store(screen.kept_cells, (start + place) * VECTOR_LENGTH, where(is_left, 0.0, 1.0))
         count = where(is_left, count + 1.0, count)
         weight = where(is_left, weight + criterion.weight_of(row), weight)
         for output in range(criterion.n_outputs()):
             _, _, channel, amount = criterion.cell(row, output, criterion.centre)
-            if has_one_channel:  # then its sums stay in a register
+            if criterion.has_one_channel:  # then its sums stay in a register
                 amounts = where(is_left, amounts + amount, amounts)
             else:
                 at = _channel_at(channel)
                 store(sums, at, load(sums, at) + where(is_left, amount, 0.0))
     store(sums, COUNT, count)
     store(sums, WEIGHT, weight)
-    if has_one_channel:
+    if criterion.has_one_channel:
         store(sums, CHANNELS, amounts)
 
 

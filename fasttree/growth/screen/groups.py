@@ -1,10 +1,10 @@
 """Loading a *group* of eight dense features: a vector for each row, and a lane for each feature.
 
 A lane holds codes, or the random splitter's values, and NaN where they are missing. The lane of a
-category or of a sorted list holds zeros.
+category or of a sorted list holds zeros, or among raw values another column's.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,15 +29,47 @@ from fasttree.growth.codes import raw_for
 from fasttree.growth.scan import is_constant
 
 
+class Extremes(NamedTuple):
+    """Of the values in each lane. `checksum` is NaN if one is missing, and seldom otherwise."""
+
+    lowest: Vector
+    highest: Vector
+    checksum: Vector
+
+
+@inlined
+def _no_extremes() -> Extremes:
+    return Extremes(spread(np.inf), spread(-np.inf), spread(0.0))
+
+
+@inlined
+def _widen(seen: Extremes, values: Vector) -> Extremes:
+    return Extremes(
+        smaller(values, seen.lowest), larger(values, seen.highest), seen.checksum + values
+    )
+
+
+@inlined
+def find_extremes(worker: Any, node: Any, rows: np.ndarray, group: Vector) -> Extremes:
+    """Load the group a block at a time. The last block stays loaded."""
+    block_rows, seen = len(worker.scratch.screen.block) // VECTOR_LENGTH, _no_extremes()
+    for start in range(0, len(rows), block_rows):
+        part = span(rows, start, min(start + block_rows, len(rows)))
+        lowest, highest, checksum = load_group(worker, node, worker.source.directory, group, part)
+        lowest, highest = smaller(lowest, seen.lowest), larger(highest, seen.highest)
+        seen = Extremes(lowest, highest, checksum + seen.checksum)
+    return seen
+
+
 @helper
 def load_group(
     worker: Any, node: Any, directory: np.ndarray, group: Vector, rows: np.ndarray
-) -> None:
+) -> Extremes:
     """Fill the screen's block with the features whose numbers are in `group`."""
-    source, block = worker.source, worker.scratch.screen.block
+    source, block, seen = worker.source, worker.scratch.screen.block, _no_extremes()
     if not node.is_tiled:
-        _load_stored(source, directory, group, node.end - node.start, rows, block, VECTOR_LENGTH)
-        return
+        n_rows = node.end - node.start
+        return _load_stored(source, directory, group, n_rows, rows, block, VECTOR_LENGTH)
     is_run = worker.rules.max_features == len(source.features)  # a tiled node leaves none out
     for place in range(len(rows)):
         at = source.place_in_tile[rows[place]]
@@ -46,26 +78,15 @@ def load_group(
         else:
             values = pick(source.tile, at, group)
         store(block, place * VECTOR_LENGTH, values)
+        seen = _widen(seen, values)
+    return seen
 
 
-@helper
-def find_extremes(
-    worker: Any, node: Any, rows: np.ndarray, group: Vector
-) -> tuple[Vector, Vector, bool]:
-    """Return each lane's lowest and highest value, and whether any might be missing.
-
-    The group is loaded a block at a time, and the last block stays loaded.
-    """
-    block, lowest, highest = worker.scratch.screen.block, spread(np.inf), spread(-np.inf)
-    block_rows, checksum = len(block) // VECTOR_LENGTH, spread(0.0)
-    for start in range(0, len(rows), block_rows):
-        part = span(rows, start, min(start + block_rows, len(rows)))
-        load_group(worker, node, worker.source.directory, group, part)
-        for place in range(len(part)):
-            values = load(block, place * VECTOR_LENGTH)
-            lowest, highest = smaller(values, lowest), larger(values, highest)
-            checksum = checksum + values
-    return lowest, highest, bits_of(checksum != checksum) != 0
+@inlined
+def put_missing_first(block: np.ndarray, n_rows: int) -> None:
+    """NaN is at or below no cut, and so counts on the right. Make it count on the left."""
+    for at in range(0, n_rows * VECTOR_LENGTH, VECTOR_LENGTH):
+        store(block, at, larger(load(block, at), -np.inf))
 
 
 @helper
@@ -77,18 +98,24 @@ def _load_stored(
     rows: np.ndarray,
     out: np.ndarray,
     step: int,
-) -> None:
+) -> Extremes:
+    """Load each storage's lanes in turn. Raw values are never stored beside codes."""
     found_at = (
         pick(directory, STORAGE, group),
         pick(directory, COLUMN, group),
         pick(directory, LAST_VALUE, group),
     )
-    raw = raw_for(source, node_rows)
-    is_written = _load_matrix(source.binned, BINNED, found_at, rows, out, step, False)
-    is_written = _load_matrix(source.ranks, RANKED, found_at, rows, out, step, is_written)
-    is_written = _load_matrix(raw, RAW, found_at, rows, out, step, is_written)
-    for place in range(0 if is_written else len(rows)):
+    storages, seen = found_at[0], Extremes(spread(0.0), spread(0.0), spread(0.0))
+    if bits_of(storages == RAW):
+        return _load_matrix(raw_for(source, node_rows), RAW, found_at, rows, out, step, False)
+    has_binned = bits_of(storages == BINNED) != 0
+    if has_binned:
+        seen = _load_matrix(source.binned, BINNED, found_at, rows, out, step, False)
+    if bits_of(storages == RANKED):
+        return _load_matrix(source.ranks, RANKED, found_at, rows, out, step, has_binned)
+    for place in range(0 if has_binned else len(rows)):
         store(out, place * step, spread(0.0))
+    return seen
 
 
 @inlined
@@ -100,21 +127,21 @@ def _load_matrix(
     out: np.ndarray,
     step: int,
     is_written: bool,
-) -> bool:
-    """Fill the lanes of one storage. Tell whether `out` has been written to by now."""
+) -> Extremes:
+    """Fill the lanes of one storage, and keep the others if `out` `is_written` already."""
     storages, columns, last_values = found_at
-    is_here = storages == storage
-    if not bits_of(is_here):
-        return is_written
-    columns, (_, column_stride) = where(is_here, columns, 0.0), matrix.strides
+    is_here, (_, column_stride), seen = storages == storage, matrix.strides, _no_extremes()
+    columns = where(is_here, columns, 0.0)
     first = int(lane_of(columns, 0))
     is_run = column_stride == matrix.itemsize and not bits_of(columns != lane_numbers() + first)
     for place in range(len(rows)):
         values = load(matrix[rows[place]], first) if is_run else pick(matrix, rows[place], columns)
-        values = where(values > last_values, np.nan, values)
-        others = load(out, place * step) if is_written else spread(0.0)
-        store(out, place * step, where(is_here, values, others))
-    return True
+        if storage != RAW:
+            others = load(out, place * step) if is_written else spread(0.0)
+            values = where(is_here, where(values > last_values, np.nan, values), others)
+        store(out, place * step, values)
+        seen = _widen(seen, values)
+    return seen
 
 
 @helper

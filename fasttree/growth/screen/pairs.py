@@ -6,9 +6,10 @@ import numpy as np
 
 from fasttree._instructions import VECTOR_LENGTH
 from fasttree._jit import helper
-from fasttree._vectors import Vector, bits_of, larger, load, spread, store, where
+from fasttree._vectors import Vector, bits_of, larger, load, spread, where
 from fasttree.data.entries import signed
 from fasttree.growth.screen.bounds import if_allowed
+from fasttree.growth.screen.groups import put_missing_first
 
 
 @helper
@@ -41,5 +42,4 @@ def bound_by_pairs(worker: Any, n_rows: int) -> Vector:
             best, checksum = larger(best, if_allowed(worker, weight, gain)), checksum + code
         if not bits_of(checksum != checksum):
             return best * criterion.scale
-        for at in range(0, n_rows * VECTOR_LENGTH, VECTOR_LENGTH):  # again, with missing ones first
-            store(block, at, larger(load(block, at), -1.0))
+        put_missing_first(block, n_rows)

@@ -69,10 +69,10 @@ def screen_dense(worker: Any, node: Any, features: np.ndarray) -> bool:
     if len(rows) <= MAX_PAIRED_ROWS and not draws:
         prepare_pairs(worker, rows)
     for first in range(0, len(features), VECTOR_LENGTH):
-        is_used, keeps = first_lanes(len(features) - first), True
+        is_used = first_lanes(len(features) - first)
         group = where(is_used, load(worker.scratch.shortlist, first), features[first])
         if draws:
-            bound_by_draws(worker, node, rows, group, bits_of(is_used), first)
+            keeps = bound_by_draws(worker, node, rows, group, bits_of(is_used), first)
         else:
             keeps = _screen_codes(worker, node, rows, group, bits_of(is_used), first)
         is_last = first + VECTOR_LENGTH >= len(features)  # a later group would overwrite them
