@@ -12,7 +12,7 @@ large node reads it faster.
 import numpy as np
 
 from fasttree._instructions import VECTOR_LENGTH
-from fasttree._jit import record
+from fasttree._jit import kernel, record
 
 BINNED, SORTED, RANKED, RAW = range(4)
 RAW_MISSING_CODE = 2  # a drawn threshold makes the codes 0 and 1
@@ -41,14 +41,19 @@ def enrol(features: np.ndarray, storage: int) -> np.ndarray:
 
 def make_directory(features: np.ndarray, is_rough: bool) -> np.ndarray:
     directory = np.zeros((4, len(features) + VECTOR_LENGTH))
-    directory[STORAGE] = SORTED
-    storage, column, last_value, unit = directory[:, : len(features)]
-    shift = features["rough_shift"] * is_rough
-    is_loaded = ~features["is_categorical"] & (features["storage"] != SORTED)
-    storage[is_loaded] = np.where(shift, BINNED, features["storage"])[is_loaded]
-    column[:] = np.where(shift, features["rough_position"], features["position"])
-    last_value[:] = np.where(
-        storage == RAW, np.inf, (features["missing_code"] - 1 >> shift) * is_loaded
-    )
-    unit[:] = 1 << shift
+    directory[STORAGE], directory[UNIT] = SORTED, 1
+    _list_features(features, is_rough, directory)
     return directory
+
+
+@kernel
+def _list_features(features: np.ndarray, is_rough: bool, directory: np.ndarray) -> None:
+    for index in range(len(features)):
+        feature = features[index]
+        if feature.is_categorical or feature.storage == SORTED:
+            continue
+        shift = feature.rough_shift * is_rough
+        directory[STORAGE, index] = BINNED if shift else feature.storage
+        directory[COLUMN, index] = feature.rough_position if shift else feature.position
+        directory[LAST_VALUE, index] = feature.missing_code - 1 >> shift
+        directory[UNIT, index] = 1 << shift

@@ -10,11 +10,11 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
-from sklearn.base import BaseEstimator, MultiOutputMixin, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from fasttree._threads import threads_worth_starting
 from fasttree._warn import warn
 from fasttree.data.encoding import Encoding, encode
 from fasttree.data.features import read_features, read_training_features
@@ -25,6 +25,7 @@ from fasttree.growth.objective import Objective
 from fasttree.tree.schema import EMPTY, Schema
 from fasttree.tree.table import ColumnTable, Table
 
+MOST_WORK_PER_CELL = 64  # as under absolute error
 # Not every fit sets these, so a refit must drop them.
 _OPTIONAL = ("feature_names_in_", "oob_score_", "oob_prediction_", "oob_decision_function_")
 
@@ -94,8 +95,9 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
-    def _n_threads(self) -> int:
-        return effective_n_jobs(self.n_jobs)
+    def _n_threads(self, table: Table) -> int:
+        """Return the most threads that any step of a fit can use."""
+        return threads_worth_starting(self.n_jobs, MOST_WORK_PER_CELL * math.prod(table.shape))
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> TrainingData:
         owner = type(self).__name__
@@ -105,7 +107,7 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
             y,
             table.shape[0],
             owner,
-            classify=is_classifier(self),
+            classify=isinstance(self, ClassifierMixin),
             are_counts=self.criterion == "poisson",
         )
         weights = read_sample_weight(sample_weight, table.shape[0])
@@ -118,7 +120,7 @@ class BaseModel(MultiOutputMixin, BaseEstimator):
             splitter=self.splitter,
             max_bins=int(self.max_bins),
             max_features=self._count_features(schema.n_features),
-            n_threads=self._n_threads(),
+            n_threads=self._n_threads(table),
         )
         if schema.names is None:
             schema = replace(

@@ -74,7 +74,7 @@ def split_candidates(
         splitter="hist" if model.splitter == "hist" else "best",
         max_bins=model.max_bins,
         max_features=schema.n_features,
-        n_threads=model._n_threads(),
+        n_threads=model._n_threads(table),
     )
     n_weighted = n_rows if sample_weight is None else int(np.count_nonzero(sample_weight))
     limits = model._limits(schema, targets, n_weighted)

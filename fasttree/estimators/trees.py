@@ -60,7 +60,7 @@ class BaseTree(Pruning, BaseModel):
                 weights,
                 limits,
                 self._seed(data.schema.n_features),
-                n_threads=self._n_threads(),
+                n_threads=self._n_threads(data.table),
                 may_consume=may_consume,
                 report=report,
             )

@@ -68,8 +68,8 @@ class Objective:
     def to_user_units(self, impurity: Any, power: int = 1) -> Any:
         """Undo `y_unit` in an impurity; with a `power` of -1, apply it."""
         n_factors = 2 if self.name == "squared_error" else 1
-        with np.errstate(over="ignore", under="ignore"):
-            for _ in range(n_factors if self.y_unit != 1 else 0):
+        for _ in range(n_factors if self.y_unit != 1 else 0):
+            with np.errstate(over="ignore", under="ignore"):
                 impurity = impurity * np.float64(self.y_unit) ** power
         return impurity
 

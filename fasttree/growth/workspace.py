@@ -121,6 +121,7 @@ class Workspace:
         min_leaf_weight = float(limits.min_leaf_share * self.weight * (1 - 1e-12))
         min_leaf_rows = min(limits.min_leaf_rows, _HUGE)
         min_decrease = self.objective.to_user_units(limits.min_impurity_decrease, -1)
+        n_bins = np.minimum(self.encoding.features["missing_code"], MAX_BINS)
         return Rules(
             max_depth=min(limits.max_depth or _HUGE, _HUGE),
             max_leaves=min(limits.max_leaves or 0, len(self.rows) + 1),
@@ -133,7 +134,7 @@ class Workspace:
             max_tiled_rows=self.max_tiled_rows,
             max_unshared_rows=self._max_unshared_rows(),
             screens=self.screens,
-            typical_bins=int(self.encoding.features["missing_code"].clip(max=MAX_BINS).mean()),
+            typical_bins=int(n_bins.sum()) // self.n_features,
             too_light=float(
                 max(min_leaf_rows * self.lightest, min_leaf_weight) - self.lightest / 2
             ),

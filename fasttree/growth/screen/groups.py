@@ -100,12 +100,9 @@ def _load_stored(
     step: int,
 ) -> Extremes:
     """Load each storage's lanes in turn. Raw values are never stored beside codes."""
-    found_at = (
-        pick(directory, STORAGE, group),
-        pick(directory, COLUMN, group),
-        pick(directory, LAST_VALUE, group),
-    )
-    storages, seen = found_at[0], Extremes(spread(0.0), spread(0.0), spread(0.0))
+    storages = pick(directory, STORAGE, group)
+    found_at = storages, pick(directory, COLUMN, group), pick(directory, LAST_VALUE, group)
+    seen = Extremes(spread(0.0), spread(0.0), spread(0.0))
     if bits_of(storages == RAW):
         return _load_matrix(raw_for(source, node_rows), RAW, found_at, rows, out, step, False)
     has_binned = bits_of(storages == BINNED) != 0
