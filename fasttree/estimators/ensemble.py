@@ -286,8 +286,6 @@ def _conflict(forest: Mapping[str, Any], other: Mapping[str, Any]) -> str | None
         (each["n_outputs_"], [np.asarray(part).tolist() for part in each.get("classes_", [])])
         for each in (forest, other)
     )
-    return (
-        "other classes or outputs"
-        if ours != theirs
-        else forest["schema_"].conflict(other["schema_"])
-    )
+    if ours != theirs:
+        return "other classes or outputs"
+    return forest["schema_"].conflict(other["schema_"])

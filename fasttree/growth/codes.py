@@ -24,6 +24,11 @@ class Column(NamedTuple):
 
 
 @inlined
+def has_list(node: Any, feature: Any) -> bool:
+    return feature.storage == SORTED and not node.is_tiled
+
+
+@inlined
 def column_of(source: Any, index: int) -> Column:
     feature = source.features[unsigned(index)]
     position = index if feature.storage == SORTED else signed(feature.position)
@@ -97,13 +102,18 @@ def _differ(matrix: np.ndarray, position: Any, rows: np.ndarray) -> bool:
     return False
 
 
+@inlined
+def entry_for(column: Column, code: int, row: Any) -> int:
+    """A rough code becomes the lowest that it stands for."""
+    return make_entry(min(code << column.shift, column.missing_code), row)
+
+
 @helper
 def list_rows(source: Any, column: Column, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """Return an entry for each row. A rough code becomes the lowest that it stands for."""
-    storage, position, shift, missing_code = column
+    """Return an entry for each row."""
+    storage, position = column.storage, column.position
     for place in range(len(rows) if storage == BINNED else 0):
-        code = min(binned_code(source, rows, place, position) << shift, missing_code)
-        out[place] = make_entry(code, rows[place])
+        out[place] = entry_for(column, binned_code(source, rows, place, position), rows[place])
     for place in range(0 if storage == BINNED else len(rows)):
         out[place] = make_entry(code_at(source, column, rows[place]), rows[place])
     return span(out, 0, len(rows))

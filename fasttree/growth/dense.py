@@ -10,7 +10,7 @@ from fasttree._vectors import aligned_zeros
 from fasttree.data.dense_encoding import DenseEncoding
 from fasttree.data.entries import code_of, index_of, make_entry, signed, unsigned
 from fasttree.data.storage import BINNED, RAW, SORTED
-from fasttree.growth.codes import binned_code, column_of, list_rows, raw_for, rows_differ
+from fasttree.growth.codes import binned_code, column_of, has_list, list_rows, raw_for, rows_differ
 from fasttree.growth.histogram import count_levels, count_row, list_occupied, update_histograms
 from fasttree.growth.partition import partition
 from fasttree.growth.random_cut import cut_at_random
@@ -137,7 +137,7 @@ class DenseSource(NamedTuple):
     @helper
     def varies(self: Any, worker: Any, at: int, index: int) -> bool:
         node, feature = worker.builder.pending[at], self.features[index]
-        if _has_list(node, feature) or _has_bins(node, feature):
+        if has_list(node, feature) or _has_bins(node, feature):
             return not is_constant(self.look_up(worker, at, feature).entries)
         rows = span(worker.builder.rows, node.start, node.end)
         return rows_differ(self, column_of(self, index), rows)
@@ -162,13 +162,10 @@ class DenseSource(NamedTuple):
         `screened_at` is the place of the screen's findings, if they may be used. Cuts that gain
         much less than its estimate can then be left out.
         """
-        criterion, scratch, findings = (
-            worker.criterion,
-            worker.scratch,
-            worker.scratch.screen.findings,
-        )
+        criterion, scratch = worker.criterion, worker.scratch
+        findings = scratch.screen.findings
         node, feature = worker.builder.pending[unsigned(at)], self.features[unsigned(split.feature)]
-        if _has_list(node, feature) or _has_bins(node, feature):
+        if has_list(node, feature) or _has_bins(node, feature):
             return self.look_up(worker, at, feature)
         rows, n_codes = span(worker.builder.rows, node.start, node.end), feature.missing_code + 1
         if screened_at != NOT_SCREENED:
@@ -190,11 +187,8 @@ class DenseSource(NamedTuple):
 
     @inlined
     def count_or_sort(self: Any, worker: Any, rows: np.ndarray, index: int) -> Gathered:
-        criterion, scratch, feature = (
-            worker.criterion,
-            worker.scratch,
-            self.features[unsigned(index)],
-        )
+        criterion, scratch = worker.criterion, worker.scratch
+        feature = self.features[unsigned(index)]
         n_codes, is_countable = feature.missing_code + 1, feature.storage == BINNED
         is_countable &= criterion.scans_bins()
         if is_countable and _counting_is_cheaper(len(rows), n_codes, criterion.n_channels()):
@@ -232,11 +226,6 @@ class DenseSource(NamedTuple):
     @inlined
     def mark_sides(self: Any, worker: Any, at: int, split: Any) -> tuple[np.ndarray, bool]:
         return mark_dense_sides(worker, worker.builder.pending[at], split)
-
-
-@inlined
-def _has_list(node: Any, feature: Any) -> bool:
-    return feature.storage == SORTED and not node.is_tiled
 
 
 @inlined

@@ -8,8 +8,8 @@ from fasttree._instructions import VECTOR_LENGTH, span
 from fasttree._jit import helper, inlined
 from fasttree._vectors import bits_of, lane_numbers, load, pick
 from fasttree.data.entries import code_of, index_of, unsigned
-from fasttree.data.storage import RAW, SORTED
-from fasttree.growth.codes import code_at, column_of, read_values, rough_column_of
+from fasttree.data.storage import RAW
+from fasttree.growth.codes import code_at, column_of, has_list, read_values, rough_column_of
 from fasttree.growth.screen.findings import BLOCK_ROWS, NOT_KEPT
 
 
@@ -19,7 +19,7 @@ def mark_dense_sides(worker: Any, node: Any, split: Any) -> tuple[np.ndarray, bo
     source, goes_left = worker.source, worker.builder.goes_left
     rows = worker.builder.rows[node.start : node.end]  # none, if they lie on other machines
     feature = source.features[split.feature]
-    if feature.storage == SORTED and not node.is_tiled:
+    if has_list(node, feature):
         last_left, missing_code = code_of(split.lower), feature.missing_code
         for entry in span(source.sorted_lists[feature.position], node.start, node.end):
             goes_left[index_of(entry)] = side_of(code_of(entry), last_left, missing_code, split)

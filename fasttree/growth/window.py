@@ -12,7 +12,7 @@ import numpy as np
 from fasttree._instructions import VECTOR_LENGTH, span
 from fasttree._jit import helper, inlined
 from fasttree.data.entries import index_of, make_entry, signed, unsigned
-from fasttree.growth.codes import Column, list_rows, rough_column_of
+from fasttree.growth.codes import Column, entry_for, list_rows, rough_column_of
 from fasttree.growth.partition import collect
 from fasttree.growth.scan import Gathered
 from fasttree.growth.screen.findings import GAP_HIGH, GAP_LOW, HIGH, LOW, NOT_KEPT
@@ -60,8 +60,8 @@ def _list_kept(
     kept: np.ndarray, lane: int, column: Column, rows: np.ndarray, out: np.ndarray
 ) -> None:
     for place in range(len(rows)):
-        code = signed(kept[unsigned(place * VECTOR_LENGTH + lane)]) << column.shift
-        out[place] = make_entry(min(code, column.missing_code), rows[place])
+        code = signed(kept[unsigned(place * VECTOR_LENGTH + lane)])
+        out[place] = entry_for(column, code, rows[place])
 
 
 @inlined
